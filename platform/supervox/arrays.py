@@ -1,0 +1,22 @@
+"""Names for the arrays that every layer passes around."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Rows = dict[str, Array]
+"""Named arrays that share their first axis: one row per session or per model."""
+
+
+def take(rows: Rows, index: Array | slice | list[int]) -> Rows:
+    return {name: values[index] for name, values in rows.items()}
+
+
+def concatenate(blocks: Iterable[Rows]) -> Rows:
+    first, *rest = blocks
+    if not rest:
+        return first
+    return {name: np.concatenate([block[name] for block in (first, *rest)]) for name in first}

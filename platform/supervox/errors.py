@@ -1,0 +1,20 @@
+"""Faults that the user can mend. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+
+MOST_NAMES = 1000
+
+
+class SupervoxError(Exception):
+    """A fault in the input or the surroundings, with a message that says what to do."""
+
+
+class AudioError(SupervoxError):
+    """One session's audio is unusable. The message gives the cause alone, never a location."""
+
+
+def listing(names: Iterable[object]) -> str:
+    """Join names for a message, stopping where nobody would read on."""
+    texts = [str(name) for name in names]
+    hidden = len(texts) - MOST_NAMES
+    return ", ".join(texts[:MOST_NAMES]) + (f" and {hidden:,} more" if hidden > 0 else "")

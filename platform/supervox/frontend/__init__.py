@@ -1,0 +1,1 @@
+"""From samples to normalised speech frames: arrays in, arrays out."""

@@ -1,0 +1,46 @@
+"""The loops on either side of the FFT."""
+
+import numpy as np
+
+from supervox.arrays import Array
+from supervox.kernels.jit import kernel
+from supervox.kernels.simd import LANES, broadcast, load, sum_of_lanes
+
+
+@kernel
+def cut_frames(samples: Array, shift: int, preemphasis: np.float32, taper: Array, frames: Array) -> None:
+    """Fill the start of each row with a window of samples: mean removed, pre-emphasised, tapered."""
+    size = len(taper)
+    whole = size - size % LANES
+    for t in range(len(frames)):
+        window, frame = samples[t * shift : t * shift + size], frames[t]
+        # Sums are taken about the first sample, so that a constant signal gives exact zeros.
+        totals = broadcast(0)
+        for i in range(0, whole, LANES):
+            totals = totals + (load(window, i) - broadcast(window[0]))
+        total = sum_of_lanes(totals)
+        for i in range(whole, size):
+            total += window[i] - window[0]
+        mean = window[0] + total / np.float32(size)
+        frame[0] = (window[0] - mean) * (np.float32(1) - preemphasis) * taper[0]
+        for i in range(size - 1):
+            frame[i + 1] = ((window[i + 1] - mean) - preemphasis * (window[i] - mean)) * taper[i + 1]
+
+
+@kernel
+def square_magnitudes(spectra: Array, power: Array) -> None:
+    for t in range(len(spectra)):
+        for i in range(spectra.shape[1]):
+            value = spectra[t, i]
+            power[t, i] = value.real * value.real + value.imag * value.imag
+
+
+@kernel
+def derive(values: Array, slopes: Array) -> None:
+    """The least-squares slope over five frames; the first and last frames repeat outward."""
+    last = len(values) - 1
+    for t in range(len(values)):
+        before, after = values[max(t - 1, 0)], values[min(t + 1, last)]
+        earlier, later = values[max(t - 2, 0)], values[min(t + 2, last)]
+        for i in range(values.shape[1]):
+            slopes[t, i] = np.float32(0.1) * (after[i] - before[i]) + np.float32(0.2) * (later[i] - earlier[i])

@@ -1,0 +1,35 @@
+"""The whole front end."""
+
+import numpy as np
+import soxr
+from pydantic import Field
+
+from supervox.arrays import Array
+from supervox.errors import AudioError
+from supervox.frontend.mfcc import MfccSettings, cepstra, with_derivatives
+from supervox.frontend.normalise import Normalisation, normalise
+from supervox.frontend.speech import SpeechSettings, detect_speech
+
+_LOUDEST = 1e6  # times full scale; beyond it, energies overflow float32
+
+
+class FrontEnd(MfccSettings):
+    speech: SpeechSettings = SpeechSettings()
+    normalisation: Normalisation = "warp"
+    warp_seconds: float = Field(default=3, ge=0.2, le=60)
+
+    def extract(self, samples: Array, rate: int) -> Array:
+        """The speech frames of mono samples at any rate, as (frames, dimensions).
+
+        They are rounded to float16, as stored, so that every route to a score sees the same frames.
+        """
+        if rate < 2 * self.high_hz:
+            raise AudioError(f"sampled at {rate} Hz, too low for a band up to {self.high_hz:g} Hz")
+        if not abs(samples).max(initial=0) < _LOUDEST:
+            raise AudioError("holds samples that are NaN, infinite or far beyond full scale")
+        if rate != self.rate:
+            samples = soxr.resample(np.ascontiguousarray(samples, np.float32), rate, self.rate)
+        static, decibels = cepstra(samples, self)
+        speech = with_derivatives(static)[detect_speech(decibels, self.speech)]
+        window = round(1000 * self.warp_seconds / self.shift_ms) | 1
+        return normalise(speech, self.normalisation, window).astype(np.float16)

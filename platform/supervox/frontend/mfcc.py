@@ -1,0 +1,102 @@
+"""Mel cepstra and their derivatives, with Kaldi's conventions for frames, filters and scale."""
+
+from functools import cache
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy import fft
+
+from supervox.arrays import Array
+from supervox.frontend._spectra import cut_frames, derive, square_magnitudes
+from supervox.settings import Settings
+
+SILENCE = float(np.finfo(np.float32).eps)
+"""The floor under every energy, on the scale of 16-bit samples."""
+
+_BLOCK = 128  # frames at a time, so that the spectra stay in cache
+
+
+class MfccSettings(Settings):
+    rate: int = Field(default=8000, ge=4000, le=96_000)
+    window_ms: float = Field(default=25, ge=5, le=200)
+    shift_ms: float = Field(default=10, ge=1, le=200)
+    low_hz: float = Field(default=300, ge=0)
+    high_hz: float = 3400
+    filters: int = Field(default=24, ge=2, le=256)
+    cepstra: int = Field(default=16, ge=2)
+    preemphasis: float = Field(default=0.97, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.low_hz < self.high_hz <= self.rate / 2:
+            raise ValueError(f"low_hz must lie under high_hz, and high_hz at most at half the rate of {self.rate}")
+        if self.cepstra > self.filters:
+            raise ValueError(f"{self.cepstra} cepstra need as many filters, not {self.filters}")
+        if not _filter_bank(self).any(axis=0).all():
+            raise ValueError(f"{self.filters} filters are too narrow for this band and window")
+        return self
+
+    @property
+    def window(self) -> int:
+        return int(self.rate * self.window_ms / 1000)
+
+    @property
+    def shift(self) -> int:
+        return int(self.rate * self.shift_ms / 1000)
+
+    @property
+    def fft_size(self) -> int:
+        return 1 << (self.window - 1).bit_length()
+
+    @property
+    def dimensions(self) -> int:
+        """Cepstra and two derivatives, less static C0."""
+        return 3 * self.cepstra - 1
+
+
+def cepstra(samples: Array, settings: MfccSettings) -> tuple[Array, Array]:
+    """Cepstra (frames, cepstra) from C0 up, and each frame's energy within the band, in dB.
+
+    `samples` have full scale 1. Only whole windows make frames.
+    """
+    samples = np.ascontiguousarray(samples, np.float32)
+    count = max(0, 1 + (len(samples) - settings.window) // settings.shift)
+    taper = (32768 * np.hamming(settings.window)).astype(np.float32)
+    bank = _filter_bank(settings)
+    frames = np.zeros((_BLOCK, settings.fft_size), np.float32)
+    power = np.empty((_BLOCK, len(bank)), np.float32)
+    mel = np.empty((count, settings.filters), np.float32)
+    for first in range(0, count, _BLOCK):
+        size = min(_BLOCK, count - first)
+        cut_frames(
+            samples[first * settings.shift :], settings.shift, np.float32(settings.preemphasis), taper, frames[:size]
+        )
+        square_magnitudes(fft.rfft(frames[:size]), power)
+        np.matmul(power[:size], bank, out=mel[first : first + size])
+    decibels = 10 * np.log10(np.maximum(mel @ np.ones(settings.filters, np.float32), SILENCE))
+    np.log(np.maximum(mel, SILENCE, out=mel), out=mel)
+    return mel @ _cosines(settings), decibels
+
+
+def with_derivatives(static: Array) -> Array:
+    """Append first and second derivatives over five frames, and drop static C0."""
+    first, second = np.empty_like(static), np.empty_like(static)
+    derive(static, first)
+    derive(first, second)
+    return np.hstack([static[:, 1:], first, second])
+
+
+@cache
+def _filter_bank(settings: MfccSettings) -> Array:
+    """Triangles on the mel scale, as (FFT bins, filters)."""
+    low, high = np.log1p(np.array([settings.low_hz, settings.high_hz]) / 700)
+    edges, step = np.linspace(low, high, settings.filters + 2, retstep=True)
+    bins = np.log1p(np.fft.rfftfreq(settings.fft_size, 1 / settings.rate) / 700)
+    return np.asarray(np.maximum(0, 1 - abs(bins[:, None] - edges[1:-1]) / step), np.float32)
+
+
+@cache
+def _cosines(settings: MfccSettings) -> Array:
+    transform = fft.dct(np.eye(settings.filters), norm="ortho")
+    return np.ascontiguousarray(transform[:, : settings.cepstra], np.float32)

@@ -1,0 +1,1 @@
+"""What the hot loops are built from: the compiler's options and a SIMD value."""
