@@ -1,0 +1,1 @@
+"""The mathematics of speaker models: arrays in, arrays out."""

@@ -1,0 +1,115 @@
+"""The E-step's inner loops: one matrix product per block of frames, then sums over few components."""
+
+import numpy as np
+
+from supervox.arrays import Array
+from supervox.kernels.jit import inlined, kernel
+from supervox.kernels.simd import (
+    LANES,
+    STRIP,
+    bits_where_greater,
+    broadcast,
+    count_bits,
+    exp2,
+    largest_lane,
+    load,
+    lowest_bit,
+    maximum,
+    multiply_add,
+    store,
+    sum_of_lanes,
+)
+
+GROUP = 4 * LANES
+"""Components are padded to a multiple of this: one 64-bit mask."""
+
+_BLOCK = 192
+_FLUSH = 32 * _BLOCK  # frames summed in float32 before they move to float64
+_LOG2_NEGLIGIBLE = np.float32(np.log2(1e-5))
+
+
+@inlined
+def _row_maximum(scores: Array, start: int, width: int) -> np.float32:
+    a, b = load(scores, start), load(scores, start + LANES)
+    for at in range(start, start + width, GROUP):
+        a = maximum(a, maximum(load(scores, at), load(scores, at + LANES)))
+        b = maximum(b, maximum(load(scores, at + 2 * LANES), load(scores, at + 3 * LANES)))
+    return np.float32(largest_lane(maximum(a, b)))
+
+
+@inlined
+def _select(scores: Array, start: int, width: int, floor: np.float32, chosen: Array) -> int:
+    """List the columns whose score exceeds the floor, and return how many there are."""
+    limit, count = broadcast(floor), 0
+    for group in range(0, width, GROUP):
+        bits = np.uint64(0)
+        for lane in range(0, GROUP, LANES):
+            bits |= bits_where_greater(load(scores, start + group + lane), limit) << np.uint64(lane)
+        end = count + count_bits(bits)
+        while True:
+            # Writing eight entries, needed or not, is cheaper than a branch on each.
+            for slot in range(8):
+                chosen[np.uintp(count + slot)] = group + lowest_bit(bits)
+                bits &= bits - np.uint64(1)
+            count += 8
+            if count >= end:
+                break
+        count = end
+    return count
+
+
+@kernel
+def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -> float:
+    """Add posterior-weighted expanded frames to `sums`; return the log-likelihood in bits.
+
+    A frame x, less `centre`, expands to [1, x, padding, 0, x * x, padding], in two halves.
+    coefficients: (2 * half, components), mapping an expanded frame to log2 joint densities.
+    sums: (components, half or 2 * half), float64.
+    """
+    dimensions, half, components = len(centre), len(coefficients) // 2, coefficients.shape[1]
+    width = sums.shape[1]
+    expanded = np.zeros((_BLOCK, 2 * half), np.float32)
+    scores = np.empty((_BLOCK, components), np.float32)
+    partial = np.zeros(sums.shape, np.float32)
+    chosen = np.empty(components + LANES, np.uint32)
+    weights = np.empty(components + LANES, np.float32)
+    likelihood = 0.0
+    for first in range(0, len(frames), _BLOCK):
+        size = min(_BLOCK, len(frames) - first)
+        for t in range(size):
+            expanded[t, 0] = 1
+            for d in range(dimensions):
+                x = frames[np.uintp(first + t), d] - centre[d]
+                expanded[t, np.uintp(1 + d)] = x
+                expanded[t, np.uintp(half + 1 + d)] = x * x
+        np.dot(expanded[:size], coefficients, scores[:size])
+        for t in range(size):
+            top = _row_maximum(scores, t * components, components)
+            count = _select(scores, t * components, components, top + _LOG2_NEGLIGIBLE, chosen)
+            for i in range(count):
+                weights[i] = scores[t, chosen[i]] - top
+            store(weights, count, broadcast(-100))
+            totals = broadcast(0)
+            for i in range(0, count, LANES):
+                density = exp2(load(weights, i))
+                store(weights, i, density)
+                totals = totals + density
+            total = sum_of_lanes(totals)
+            likelihood += np.float64(top) + np.log2(total)
+            scale = broadcast(np.float32(1) / total)
+            for strip in range(0, width, STRIP):
+                at = t * 2 * half + strip
+                a = load(expanded, at) * scale
+                b = load(expanded, at + LANES) * scale
+                c = load(expanded, at + 2 * LANES) * scale
+                for i in range(count):
+                    weight, at = broadcast(weights[i]), chosen[i] * width + strip
+                    store(partial, at, multiply_add(weight, a, load(partial, at)))
+                    store(partial, at + LANES, multiply_add(weight, b, load(partial, at + LANES)))
+                    store(partial, at + 2 * LANES, multiply_add(weight, c, load(partial, at + 2 * LANES)))
+        if (first + size) % _FLUSH == 0 or first + size == len(frames):
+            for k in range(components):
+                for j in range(width):
+                    sums[k, j] += partial[k, j]
+                    partial[k, j] = 0
+    return likelihood

@@ -1,0 +1,82 @@
+"""Mixtures of diagonal Gaussians, and the statistics that frames give under them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from supervox.arrays import Array
+from supervox.kernels.simd import STRIP, padded
+from supervox.models._posteriors import GROUP, accumulate
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Posterior-weighted sums of frames, taken about the mixture's centre, in float64."""
+
+    count: Array  # (components,)
+    first: Array  # (components, dimensions)
+    second: Array  # (components, dimensions)
+    log_likelihood: float
+
+    def __add__(self, other: Self) -> "Moments":
+        return Moments(
+            self.count + other.count,
+            self.first + other.first,
+            self.second + other.second,
+            self.log_likelihood + other.log_likelihood,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Gmm:
+    weights: Array  # (components,)
+    means: Array  # (components, dimensions)
+    variances: Array  # (components, dimensions)
+
+    @cached_property
+    def centre(self) -> Array:
+        """The overall mean. Frames are taken about it, so that an offset costs no precision."""
+        return np.asarray(self.weights @ self.means, np.float32)
+
+    def moments(self, frames: Array) -> Moments:
+        """The E-step over frames of shape (frames, dimensions)."""
+        sums, log_likelihood = self._accumulate(frames, orders=2)
+        first, second = sums[:, :, 1:].transpose(1, 0, 2)
+        return Moments(sums[:, 0, 0], first, second, log_likelihood)
+
+    def statistics(self, frames: Array) -> tuple[Array, Array]:
+        """Each component's count, and its sum of frames less its mean, in float32."""
+        sums, _ = self._accumulate(frames, orders=1)
+        count = sums[:, 0, 0]
+        centred = sums[:, 0, 1:] - count[:, None] * self._offsets
+        return count.astype(np.float32), centred.astype(np.float32)
+
+    @cached_property
+    def _offsets(self) -> Array:
+        return np.asarray(self.means - self.centre, np.float64)
+
+    @cached_property
+    def _coefficients(self) -> Array:
+        """The log2 joint densities as a linear map of [1, x] and [0, x * x]."""
+        components, dimensions = self.means.shape
+        precisions = 1 / self.variances
+        spread = np.log(2 * np.pi * self.variances) + self._offsets**2 * precisions
+        packed = np.zeros((2, padded(1 + dimensions, STRIP), padded(components, GROUP)))
+        packed[0, 0] = -1e30  # padding components are never chosen
+        packed[0, 0, :components] = np.log(self.weights) - spread.sum(1) / 2
+        packed[0, 1 : 1 + dimensions, :components] = (self._offsets * precisions).T
+        packed[1, 1 : 1 + dimensions, :components] = -precisions.T / 2
+        return np.asarray(np.concatenate(packed) / np.log(2), np.float32)
+
+    def _accumulate(self, frames: Array, orders: int) -> tuple[Array, float]:
+        components, dimensions = self.means.shape
+        if frames.ndim != 2 or frames.shape[1] != dimensions:
+            raise ValueError(f"expected frames of {dimensions} dimensions, got shape {frames.shape}")
+        expanded, columns = self._coefficients.shape
+        sums = np.zeros((columns, orders * expanded // 2))
+        bits = accumulate(np.ascontiguousarray(frames, np.float32), self.centre, self._coefficients, sums)
+        if not np.isfinite(bits):
+            raise ValueError("frames must be finite")
+        return sums.reshape(columns, orders, -1)[:components, :, : 1 + dimensions], bits * np.log(2)
