@@ -1,0 +1,1 @@
+"""Catalogs, lists and audio."""

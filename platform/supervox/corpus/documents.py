@@ -1,0 +1,61 @@
+"""Text and TOML files, and plain messages for what is wrong in them."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+
+import charset_normalizer
+from pydantic import BaseModel, ValidationError
+
+from supervox.corpus.files import Location, cause
+from supervox.errors import SupervoxError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+
+
+def read_bytes(location: Location) -> bytes:
+    try:
+        return location.read()
+    except OSError as error:
+        raise SupervoxError(f"{location}: {cause(error)}") from None
+
+
+def as_text(location: Location, data: bytes) -> str:
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
+    if decoded is None:
+        raise SupervoxError(f"{location} is not text. Save it in UTF-8")
+    return str(decoded)
+
+
+def read_toml(location: Location) -> dict[str, Any]:
+    try:
+        return tomllib.loads(as_text(location, read_bytes(location)))
+    except tomllib.TOMLDecodeError as error:
+        raise SupervoxError(f"{location} is not valid TOML: {error}") from None
+
+
+def validate[M: BaseModel](model: type[M], values: Mapping[str, Any], source: object) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = [_explain(model, fault) for fault in error.errors()]
+        raise SupervoxError("\n".join(f"{source}: {fault}" for fault in faults)) from None
+
+
+def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
+    name = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "extra_forbidden":
+        similar = difflib.get_close_matches(name, _setting_names(model), 1)
+        return f"there is no setting {name}" + "".join(f". Did you mean {each}?" for each in similar)
+    if fault["type"] == "model_type":
+        return f"{name} is a group of settings, not a value"
+    return f"{name}: {fault['msg'].removeprefix('Value error, ')}"
+
+
+def _setting_names(model: type[BaseModel]) -> list[str]:
+    names = list(model.model_fields)
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            names += [f"{name}.{inner}" for inner in _setting_names(type(field.default))]
+    return names

@@ -1,0 +1,140 @@
+"""Who trains, who enrols and what is tested: a catalog's lists, read and checked against it."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from supervox.corpus.catalog import Catalog
+from supervox.corpus.files import Location
+from supervox.corpus.tables import read_table, refuse, standardise
+from supervox.errors import SupervoxError, listing
+
+type ListUrl = str | os.PathLike[str] | None
+
+_LABELS = {
+    "target": "tgt tar true t yes y 1 1.0 same",
+    "nontarget": "non imp impostor imposter false f no n 0 0.0 different",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    enrolment: pl.DataFrame  # model, session
+    tests: pl.Series  # session ids
+    trials: pl.DataFrame | None  # model, session and perhaps label; None for all models against all tests
+
+    @cached_property
+    def sessions(self) -> pl.Series:
+        return pl.concat([self.enrolment["session"], self.tests]).unique()
+
+    @classmethod
+    def listed(cls, enrolment: pl.DataFrame, trials: pl.DataFrame) -> "Protocol":
+        """Only the models that some trial names are enrolled."""
+        return cls(enrolment.join(trials, on="model", how="semi"), trials["session"].unique(), trials)
+
+    def of_models(self, models: pl.Series) -> "Protocol":
+        wanted = pl.col("model").is_in(models.implode())
+        if self.trials is None:
+            return Protocol(self.enrolment.filter(wanted), self.tests, None)
+        return Protocol.listed(self.enrolment, self.trials.filter(wanted))
+
+    def without(self, sessions: pl.Series) -> tuple["Protocol", pl.DataFrame]:
+        """What can be scored without these sessions, and the trials that cannot."""
+        sound = ~pl.col("session").is_in(sessions.implode())
+        enrolment = self.enrolment.filter(sound)
+        enrolled = pl.col("model").is_in(enrolment["model"].implode())
+        if self.trials is not None:
+            lost = self.trials.filter(~(sound & enrolled)).select("model", "session")
+            return Protocol.listed(enrolment, self.trials.filter(sound & enrolled)), lost
+        models, tests = self.enrolment.select(pl.col("model").unique().sort()), self.tests.to_frame()
+        lost = pl.concat(
+            [
+                models.filter(~enrolled).join(tests, how="cross"),
+                models.filter(enrolled).join(tests.filter(~sound), how="cross"),
+            ]
+        )
+        return Protocol(enrolment, tests.filter(sound)["session"], None), lost
+
+
+class Lists:
+    """A catalog's lists, or those named in their place. Each is read when first needed."""
+
+    def __init__(self, catalog: Catalog, enroll: ListUrl = None, trials: ListUrl = None) -> None:
+        self._catalog = catalog
+        given = {"enroll": enroll, "trials": trials}
+        self._locations = {
+            kind: catalog.lists[kind] if url is None else [Location.of(url)] for kind, url in given.items()
+        }
+
+    def background(self) -> pl.DataFrame:
+        """The sessions that may train a system."""
+        sessions = self._catalog.sessions
+        chosen = pl.col("role") == "background"
+        if sessions["role"].has_nulls():
+            lists = [table["session"] for table in (self._enrolment, self._trials) if table is not None]
+            listed = pl.col("session").is_in(pl.concat([sessions["session"].clear(), *lists]).unique().implode())
+            if "speaker" in sessions.columns:
+                listed = listed.any().over("speaker") | pl.col("speaker").is_null()
+            chosen = chosen.fill_null(~listed)
+        return sessions.filter(chosen)
+
+    def protocol(self) -> Protocol:
+        if self._enrolment is None:
+            raise SupervoxError(f"{self._catalog.location} has no enroll.csv. Add one, or name a list with --enroll")
+        if self._trials is not None:
+            unknown = ~pl.col("model").is_in(self._enrolment["model"].unique().implode())
+            refuse(self._trials, unknown, "models that the enrolment list lacks", "model")
+            return Protocol.listed(self._enrolment, self._trials)
+        others = pl.concat([self.background()["session"], self._enrolment["session"]])
+        tests = self._catalog.sessions.filter(~pl.col("session").is_in(others.implode()))["session"]
+        if tests.is_empty():
+            raise SupervoxError("There is no trial list, and no session to test: each is background or enrols a model")
+        return Protocol(self._enrolment, tests, None)
+
+    @cached_property
+    def _enrolment(self) -> pl.DataFrame | None:
+        return self._read("enroll")
+
+    @cached_property
+    def _trials(self) -> pl.DataFrame | None:
+        trials = self._read("trials")
+        if trials is None or "label" not in trials.columns:
+            return trials
+        if trials["label"].is_null().all():
+            return trials.drop("label")
+        return standardise(trials, "label", _LABELS, optional=False)
+
+    def _read(self, kind: str) -> pl.DataFrame | None:
+        if not self._locations[kind]:
+            return None
+        table = pl.concat([read_table(each, ["model", "session"]) for each in self._locations[kind]], how="diagonal")
+        unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
+        refuse(table, unknown, "sessions that the catalog lacks", "session")
+        refuse(table, ~pl.struct("model", "session").is_first_distinct(), "duplicate rows", "model", "session")
+        return table
+
+
+def refuse_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> None:
+    """Stop if an evaluated session, or its speaker, is among those that train the system.
+
+    Ids alone may coincide between corpora, so a session counts when its speaker matches too.
+    """
+    sessions = with_speakers(catalog.sessions)
+    shared = sessions.join(with_speakers(trained_on), on=["session", "speaker"], how="semi", nulls_equal=True)
+    leaks = sessions.filter(
+        pl.col("session").is_in(protocol.sessions.implode()),
+        pl.col("session").is_in(shared["session"].implode()) | pl.col("speaker").is_in(shared["speaker"].implode()),
+    )
+    if not leaks.is_empty():
+        names = leaks.select(pl.coalesce(pl.format("{} (speaker {})", "session", "speaker"), "session")).to_series()
+        raise SupervoxError(
+            "The lists name sessions of the background or of its speakers, whose scores would be wrong. "
+            f"Take them out of the lists, or their speakers out of the background: {listing(names)}"
+        )
+
+
+def with_speakers(sessions: pl.DataFrame) -> pl.DataFrame:
+    """`session` and `speaker`, which is null where the catalog does not say."""
+    return sessions.select("session", speaker="speaker" if "speaker" in sessions.columns else pl.lit(None, pl.String))

@@ -1,0 +1,1 @@
+"""Recipes: what a system is made of, and which sessions train each piece."""
