@@ -1,0 +1,1 @@
+"""Where Dask runs, and how tasks are handed to it."""

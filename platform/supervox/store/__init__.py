@@ -1,0 +1,1 @@
+"""Artifacts: immutable Zarr groups, named by their content and found by what computed them."""

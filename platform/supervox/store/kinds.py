@@ -1,0 +1,90 @@
+"""Every kind of artifact, and every variable in it."""
+
+from supervox.store.schema import Kind, Variable
+
+KINDS: dict[str, Kind] = {}
+
+
+def _kind(name: str, *variables: Variable) -> Kind:
+    return KINDS.setdefault(name, Kind(name, variables))
+
+
+_SESSION = Variable("session", ("session",), "str", "session id")
+_MODEL = Variable("model", ("model",), "str", "model id")
+
+INDEX = _kind(
+    "index",
+    Variable("part", ("part",), "str", "the digest of each part, in order"),
+    Variable("row_count", ("part",), "int64", "how many rows are taken from it", (("sample_dimension", "row"),)),
+    Variable("id", ("row",), "str", "the session or model of each row taken; score tiles are taken whole"),
+)
+FILES = _kind(
+    "files",
+    Variable("sha256", ("file",), "str", "the digest of the file's bytes"),
+    Variable("seconds", ("file",), "float64", "its duration"),
+    Variable("problem", ("file",), "str", "why it cannot be used, or nothing"),
+)
+FEATURES = _kind(
+    "features",
+    _SESSION,
+    Variable("frame_count", ("session",), "int64", "the session's speech frames", (("sample_dimension", "frame"),)),
+    Variable("features", ("frame", "dimension"), "float16", "speech frames, session after session"),
+)
+SAMPLE = _kind("sample", Variable("features", ("frame", "dimension"), "float16", "frames drawn at random"))
+UBM = _kind(
+    "ubm",
+    Variable("weights", ("component",), "float64", "mixture weights"),
+    Variable("means", ("component", "dimension"), "float64", "component means"),
+    Variable("variances", ("component", "dimension"), "float64", "diagonal variances"),
+    Variable("log_likelihood", ("em_pass",), "float64", "per frame, in nats, of the mixture going into the pass"),
+    Variable("components", ("em_pass",), "int64", "the mixture's size in the pass"),
+    Variable("frames", ("em_pass",), "int64", "the frames that the pass saw"),
+    Variable("floored", ("em_pass",), "int64", "variances raised to the floor"),
+    Variable("revived", ("em_pass",), "int64", "empty components replaced"),
+)
+STATISTICS = _kind(
+    "statistics",
+    _SESSION,
+    Variable("count", ("session", "component"), "float32", "sum of posteriors"),
+    Variable("centred", ("session", "component", "dimension"), "float32", "sum of posterior * (frame - UBM mean)"),
+)
+NAP = _kind(
+    "nap",
+    Variable("direction", ("rank", "element"), "float32", "orthonormal nuisance directions"),
+    Variable("eigenvalue", ("rank",), "float64", "within-speaker scatter along each"),
+)
+VECTORS = _kind("vectors", _SESSION, Variable("vector", ("session", "element"), "float32", "supervector, after NAP"))
+GRAM = _kind(
+    "gram",
+    _SESSION,
+    Variable("product", ("session", "other"), "float32", "inner products of the negatives; zero above the diagonal"),
+)
+SVM_MODELS = _kind(
+    "svm_models",
+    _MODEL,
+    Variable("weight", ("model", "element"), "float32", "w of the decision value w . x + b"),
+    Variable("bias", ("model",), "float32", "b"),
+)
+Z_MOMENTS = _kind(
+    "z_moments",
+    _MODEL,
+    Variable("z_mean", ("model",), "float32", "mean of the model's scores on the Z cohort"),
+    Variable("z_deviation", ("model",), "float32", "their standard deviation"),
+)
+LISTED_SCORES = _kind(
+    "listed_scores",
+    Variable("model", ("trial",), "str", "model id"),
+    Variable("session", ("trial",), "str", "test session id"),
+    Variable("score", ("trial",), "float32", "higher favours the target"),
+)
+SCORE_MATRIX = _kind(
+    "score_matrix", _MODEL, _SESSION, Variable("score", ("model", "session"), "float32", "higher favours the target")
+)
+
+# The nodes of a trained system are their settings and parents.
+SPACE = _kind("space")
+SVM = _kind("svm")
+NORMALISED = _kind("normalised")
+SYSTEM = _kind(
+    "system", _SESSION, Variable("speaker", ("session",), "str", "the speaker of each background session, if known")
+)

@@ -1,0 +1,75 @@
+"""Tables that grow with the corpus: rows spread over parts, and always found by id."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from supervox.arrays import Array, Rows, concatenate, take
+from supervox.store.store import Digest, Store
+
+_LEAST_BLOCK_ROWS = 128  # enough for a matrix product to run at full speed
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of one part, with the same rows of any parts that add variables to it."""
+
+    part: Digest
+    ids: tuple[str, ...]
+    additions: tuple[Digest, ...] = ()
+
+    def rows(self, store: Store) -> Rows:
+        rows: Rows = {}
+        for part in (self.part, *self.additions):
+            arrays = store.read(part)
+            stored = arrays.pop(store.header(part).kind.rows).tolist()
+            rows |= arrays if tuple(stored) == self.ids else take(arrays, self._positions(stored))
+        return rows
+
+    def frames(self, store: Store) -> list[Array]:
+        """Each session's features."""
+        arrays = store.read(self.part)
+        sessions = np.split(arrays["features"], np.cumsum(arrays["frame_count"])[:-1])
+        return [sessions[row] for row in self._positions(arrays["session"].tolist())]
+
+    def _positions(self, stored: list[str]) -> list[int]:
+        position = {name: row for row, name in enumerate(stored)}
+        return [position[name] for name in self.ids]
+
+
+type Parts = tuple[Piece, ...]
+
+
+def ids_of(parts: Sequence[Piece]) -> list[str]:
+    return [name for piece in parts for name in piece.ids]
+
+
+def select(parts: Sequence[Piece], ids: Collection[str]) -> Parts:
+    """The rows with these ids, in the order of the parts."""
+    wanted = frozenset(ids)
+    pieces = (Piece(each.part, tuple(filter(wanted.__contains__, each.ids)), each.additions) for each in parts)
+    return tuple(piece for piece in pieces if piece.ids)
+
+
+def read_index(store: Store, index: Digest) -> Parts:
+    arrays = store.read(index)
+    ids = np.split(arrays["id"], np.cumsum(arrays["row_count"])[:-1])
+    return tuple(Piece(Digest(part), tuple(each.tolist())) for part, each in zip(arrays["part"], ids, strict=True))
+
+
+class Blocks:
+    """The rows of some parts, read a block at a time whenever they are iterated."""
+
+    def __init__(self, store: Store, parts: Sequence[Piece]) -> None:
+        self._store, self._parts = store, parts
+
+    def __iter__(self) -> Iterator[Rows]:
+        pending, size = [], 0
+        for piece in self._parts:
+            pending.append(piece.rows(self._store))
+            if (size := size + len(piece.ids)) >= _LEAST_BLOCK_ROWS:
+                yield concatenate(pending)
+                pending, size = [], 0
+        if pending:
+            yield concatenate(pending)
