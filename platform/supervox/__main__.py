@@ -1,0 +1,3 @@
+from supervox.cli import main
+
+main()

@@ -1,0 +1,121 @@
+"""The commands and their options."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import supervox
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+app = typer.Typer(
+    help="Speaker recognition at corpus scale.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Recipe = Annotated[str, typer.Argument(help="A built-in recipe, such as i3a-2008, or a TOML file.")]
+System = Annotated[str, typer.Argument(help="The output folder of train or run, or a system's URL.")]
+Catalog = Annotated[str, typer.Argument(help="A folder or URL that holds sessions.csv or catalog.toml.")]
+Store = Annotated[str, typer.Option(metavar="URL", help="Where artifacts are kept and found again.")]
+Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")]
+Enroll = Annotated[str | None, typer.Option(metavar="FILE", help="An enrolment list, instead of the catalog's.")]
+Trials = Annotated[str | None, typer.Option(metavar="FILE", help="A trial list, instead of the catalog's.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
+]
+SkipBad = Annotated[
+    bool, typer.Option("--skip-bad", help="Go on without unusable sessions, and list them and their trials.")
+]
+Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker processes; by default, one per core.")]
+
+
+@app.command()
+def demo(out: Out = "supervox-demo", workers: Workers = None) -> None:
+    """Run the whole pipeline on synthetic voices, with no download."""
+    typer.echo("The demo's voices and channels are synthetic: its error rates say nothing of real speech.")
+    _summarise(supervox.demo(out, workers=workers, progress=True), out)
+
+
+@app.command()
+def run(
+    recipe: Recipe,
+    catalog: Catalog,
+    store: Store,
+    out: Out,
+    enroll: Enroll = None,
+    trials: Trials = None,
+    overrides: Overrides = None,
+    skip_bad: SkipBad = False,
+    workers: Workers = None,
+) -> None:
+    """Train a system on the catalog's background, then score its trials."""
+    options = _options(store, out, skip_bad, workers)
+    _summarise(
+        supervox.run(recipe, catalog, enroll=enroll, trials=trials, settings=_settings(overrides), **options), out
+    )
+
+
+@app.command()
+def train(
+    recipe: Recipe,
+    catalog: Catalog,
+    store: Store,
+    out: Out,
+    overrides: Overrides = None,
+    skip_bad: SkipBad = False,
+    workers: Workers = None,
+) -> None:
+    """Train a system on the catalog's background."""
+    _summarise(
+        supervox.train(recipe, catalog, settings=_settings(overrides), **_options(store, out, skip_bad, workers)), out
+    )
+
+
+@app.command()
+def score(
+    system: System,
+    catalog: Catalog,
+    store: Store,
+    out: Out,
+    enroll: Enroll = None,
+    trials: Trials = None,
+    skip_bad: SkipBad = False,
+    workers: Workers = None,
+) -> None:
+    """Enrol models and score trials with a trained system."""
+    _summarise(
+        supervox.score(system, catalog, enroll=enroll, trials=trials, **_options(store, out, skip_bad, workers)), out
+    )
+
+
+def _options(store: str, out: str, skip_bad: bool, workers: int | None) -> dict[str, Any]:
+    return {"store": store, "out": out, "skip_bad": skip_bad, "workers": workers, "progress": True}
+
+
+def _settings(overrides: list[str] | None) -> dict[str, Any]:
+    from supervox.recipes.loading import parse_override
+
+    return dict(map(parse_override, overrides or ()))
+
+
+def _summarise(result: "xr.Dataset", out: str) -> None:
+    if sessions := result.attrs["skipped_sessions"]:
+        trials = f", and {result.attrs['skipped_trials']:,} of the trials" if "score" in result else ""
+        typer.echo(f"Skipped {sessions:,} of the sessions{trials}: see skipped_*.csv in {out}")
+    if "score" not in result:
+        typer.echo(
+            f"Trained on {result.sizes['session']:,} sessions. Use the system with: supervox score {out} CATALOG ..."
+        )
+        return
+    typer.echo(f"Wrote {result['score'].size:,} scores to {out}. They are not calibrated.")
+    if metrics := result.attrs.get("metrics"):
+        typer.echo(
+            f"EER {metrics['eer']:.2%} (convex hull), minDCF {metrics['min_dcf']:.3f} (SRE08 costs, normalised), "
+            f"over {metrics['targets']:,} target and {metrics['nontargets']:,} non-target trials"
+        )
+    elif "label" in result.coords:
+        typer.echo("No error rates: they need both target and non-target trials.")

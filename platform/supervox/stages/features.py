@@ -1,0 +1,102 @@
+"""Audio to speech frames. A task decodes each of its files once, and writes one part."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from supervox.corpus.audio import Recording, Segment, decode
+from supervox.corpus.files import Location, cause
+from supervox.errors import AudioError, SupervoxError
+from supervox.frontend.features import FrontEnd
+from supervox.hashing import sha256
+from supervox.stages.batching import cut
+from supervox.stages.job import Job, Output, derived, stage
+from supervox.stages.runner import Runner, overlapped
+from supervox.store.kinds import FEATURES
+from supervox.store.parts import Parts
+from supervox.store.store import Store
+
+_SESSION_SECONDS = 1  # what a session costs besides its audio
+
+
+@dataclass(frozen=True)
+class Source:
+    """A session whose file has been identified."""
+
+    segment: Segment
+    location: Location
+    seconds: float
+    group: str
+    """Sessions of different groups never share a part."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    parts: Parts
+    frames: dict[str, int]
+    problems: dict[str, str]
+
+
+def extract_features(runner: Runner, sources: Sequence[Source], frontend: FrontEnd, part_seconds: float) -> Features:
+    groups: dict[str, dict[str, list[Source]]] = defaultdict(lambda: defaultdict(list))
+    for source in sorted(sources, key=lambda each: (each.group, each.segment.session)):
+        groups[source.group][source.segment.file].append(source)
+    batches = [
+        [source for file in part for source in file]
+        for files in groups.values()
+        for part in cut(list(files.values()), lambda file: file[0].segment.session, _seconds, part_seconds)
+    ]
+
+    def job(batch: list[Source]) -> Job:
+        locations = derived(lambda: {source.segment.file: source.location for source in batch})
+        return extract(frontend=frontend, segments=[source.segment for source in batch], locations=locations)
+
+    ids = [[source.segment.session for source in batch] for batch in batches]
+    features = Features(runner.map_rows("features", [job(batch) for batch in batches], ids), {}, {})
+    for header in overlapped(runner.store.header, [piece.part for piece in features.parts]):
+        features.frames.update(header.summary["frames"])
+        features.problems.update(header.summary["problems"])
+    return features
+
+
+def _seconds(sources: list[Source]) -> float:
+    return sum(source.seconds + _SESSION_SECONDS for source in sources)
+
+
+@stage(FEATURES)
+def extract(_store: Store, *, frontend: FrontEnd, segments: list[Segment], locations: Mapping[str, Location]) -> Output:
+    frames = {segment.session: np.empty((0, frontend.dimensions), np.float16) for segment in segments}
+    problems, lasting = {}, True
+    for digest, group in groupby(segments, lambda segment: segment.file):
+        of_file = list(group)
+        try:
+            recording = _fetch(locations[digest], digest)
+        except (AudioError, OSError) as error:
+            problem = cause(error) if isinstance(error, OSError) else str(error)
+            problems.update({segment.session: problem for segment in of_file})
+            lasting &= isinstance(error, AudioError)
+            continue
+        for segment in of_file:
+            try:
+                frames[segment.session] = frontend.extract(
+                    recording.cut(segment.side, segment.start, segment.end), recording.rate
+                )
+            except AudioError as error:
+                problems[segment.session] = str(error)
+    counts = {session: len(each) for session, each in frames.items()}
+    arrays = {
+        "session": list(counts),
+        "frame_count": list(counts.values()),
+        "features": np.concatenate(list(frames.values())),
+    }
+    return Output(arrays, {"frames": counts, "problems": problems}, lasting)
+
+
+def _fetch(location: Location, digest: str) -> Recording:
+    data = location.read()
+    if sha256(data) != digest:
+        raise SupervoxError(f"{location} has changed since it was identified. Touch the file and run again")
+    return decode(data)

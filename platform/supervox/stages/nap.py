@@ -1,0 +1,124 @@
+"""Train NAP. Each round of the search is two reductions over the background's statistics."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from supervox.arrays import Array
+from supervox.errors import SupervoxError
+from supervox.models.nap import Search
+from supervox.models.supervectors import supervectors
+from supervox.stages.batching import runs
+from supervox.stages.job import Output, derived, stage
+from supervox.stages.loading import load_ubm
+from supervox.stages.runner import Runner
+from supervox.store.kinds import NAP
+from supervox.store.parts import Blocks, Parts, ids_of
+from supervox.store.store import Digest, Store
+
+_TASK_SESSIONS = 300, 2000
+_USUAL_ROUNDS = 6  # for the time left; the search ends when it settles
+
+
+def train_nap(
+    runner: Runner,
+    statistics: Parts,
+    speaker_of: Mapping[str, str],
+    ubm: Digest,
+    relevance: float,
+    rank: int,
+    seed: int,
+) -> Digest:
+    # Numbered in order of appearance, so that renaming a speaker changes nothing.
+    numbers: dict[str, int] = {}
+    speakers = np.array([numbers.setdefault(speaker_of[session], len(numbers)) for session in ids_of(statistics)])
+    tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS)
+    firsts = [0, *accumulate(len(ids_of(task)) for task in tasks)]
+    rows = [_Rows(runner.store, task, ubm, relevance, first) for task, first in zip(tasks, firsts, strict=False)]
+    pool = runner.pool
+
+    def search() -> Any:
+        state: Any = pool.submit(partial(Search.start, speakers, rank, seed))
+        while not pool.submit(partial(getattr, state, "settled")).result():
+            weights: Any = pool.submit(partial(getattr, state, "weights"))
+            total: Any = pool.reduce((partial(_weighted_sum, each, weights) for each in rows), bar.advance_short_of_end)
+            block: Any = pool.submit(partial(Search.orthonormalise, state, total))
+            coordinates: Any = pool.reduce(
+                (partial(_coordinates, each, block) for each in rows), bar.advance_short_of_end
+            )
+            state = pool.submit(partial(_extend, state, block, coordinates))
+        return state
+
+    job = find_nuisance(
+        statistics=runner.index(statistics),
+        speakers=speakers,
+        ubm=ubm,
+        relevance=relevance,
+        rank=rank,
+        seed=seed,
+        search=derived(search),
+    )
+    steps = 2 * _USUAL_ROUNDS * len(tasks)
+    bar = runner.begin("NAP", steps, steps if runner.find(job) else 0)
+    nap = runner.run(job)
+    bar.finish()
+    return runner.name("nap", nap)
+
+
+@stage(NAP)
+def find_nuisance(
+    _store: Store,
+    *,
+    statistics: Digest,
+    speakers: Array,
+    ubm: Digest,
+    relevance: float,
+    rank: int,
+    seed: int,
+    search: Search,
+) -> Output:
+    directions, eigenvalues = search.solution
+    if len(directions) < rank:
+        raise SupervoxError(
+            f"nap.rank is {rank}, but sessions of one speaker differ in only {len(directions)} directions. "
+            "Lower it, or look for copies among the background's audio"
+        )
+    return Output({"direction": directions, "eigenvalue": eigenvalues})
+
+
+class _Rows:
+    """Consecutive rows of the matrix of supervectors, made a block at a time."""
+
+    def __init__(self, store: Store, statistics: Parts, ubm: Digest, relevance: float, first: int) -> None:
+        self._store, self._statistics, self._ubm, self._relevance, self._first = (
+            store,
+            statistics,
+            ubm,
+            relevance,
+            first,
+        )
+
+    def __iter__(self) -> Iterator[tuple[slice, Array]]:
+        ubm, first = load_ubm(self._store, self._ubm), self._first
+        for block in Blocks(self._store, self._statistics):
+            vectors = supervectors(ubm, block["count"], block["centred"], self._relevance)
+            yield slice(first, first := first + len(vectors)), vectors
+
+
+def _weighted_sum(rows: _Rows, weights: Array) -> Array:
+    total = np.zeros(())
+    for span, vectors in rows:
+        total = total + weights[span].T @ vectors
+    return total
+
+
+def _coordinates(rows: _Rows, block: Array) -> list[Array]:
+    """A list, so that the reduction joins instead of adding."""
+    return [vectors @ block.T for _, vectors in rows]
+
+
+def _extend(search: Search, block: Array, coordinates: list[Array]) -> Search:
+    return search.extend(block, np.concatenate(coordinates))

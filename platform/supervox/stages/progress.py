@@ -1,0 +1,43 @@
+"""How far a stage has come. Showing it is up to whoever listens."""
+
+import time
+from collections.abc import Callable
+
+type Progress = Callable[["Bar"], None]
+"""Called when a stage begins, and after each of its steps."""
+
+
+class Bar:
+    def __init__(self, title: str, total: int, stored: int, listener: Progress) -> None:
+        self.title, self.total, self.stored = title, total, stored
+        self.done = stored
+        self._began = time.monotonic()
+        self._listener = listener
+        listener(self)
+
+    @property
+    def finished(self) -> bool:
+        return self.done == self.total
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def seconds_left(self) -> float | None:
+        computed = self.done - self.stored
+        return self.seconds / computed * (self.total - self.done) if computed else None
+
+    def advance(self) -> None:
+        self.done += 1
+        self._listener(self)
+
+    def advance_short_of_end(self) -> None:
+        """For a stage whose total is a guess, and which calls `finish`."""
+        self.total = max(self.total, self.done + 2)
+        self.advance()
+
+    def finish(self) -> None:
+        if not self.finished:
+            self.total = self.done
+            self._listener(self)

@@ -1,0 +1,75 @@
+"""Running jobs: what is stored is found, and the rest goes to the cluster."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from supervox.cluster.pool import Pool
+from supervox.stages.job import Job, Output, stage
+from supervox.stages.progress import Bar, Progress
+from supervox.store.kinds import INDEX
+from supervox.store.lease import Lease
+from supervox.store.parts import Parts, Piece
+from supervox.store.store import Digest, Store
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    store: Store
+    pool: Pool
+    lease: Lease
+    progress: Progress
+    branch: str = ""
+    named: dict[str, Digest] = field(default_factory=dict)
+    """The artifacts that a user may want to open."""
+
+    def on_branch(self, branch: str) -> "Runner":
+        return replace(self, branch=branch)
+
+    def name(self, name: str, digest: Digest) -> Digest:
+        self.named[f"{name}.{self.branch}" if self.branch else name] = digest
+        return digest
+
+    def begin(self, title: str, total: int, stored: int = 0) -> Bar:
+        return Bar(f"{title} ({self.branch})" if self.branch else title, total, stored, self.progress)
+
+    def find(self, job: Job) -> Digest | None:
+        digest = self.store.find(job.key)
+        return digest and self.lease.hold(digest)
+
+    def map(self, title: str, jobs: Sequence[Job]) -> list[Digest]:
+        found = overlapped(self.find, jobs)
+        missing = [job for job, digest in zip(jobs, found, strict=True) if digest is None]
+        advance = self.begin(title, len(jobs), len(jobs) - len(missing)).advance
+        computed = iter(self.pool.map((job.call(self.store) for job in missing), advance) if missing else ())
+        return [digest or self.lease.hold(next(computed)) for digest in found]
+
+    def map_rows(self, title: str, jobs: Sequence[Job], ids: Sequence[Sequence[str]]) -> Parts:
+        """Run jobs that each write one part, holding the rows with the matching `ids`."""
+        return tuple(Piece(digest, tuple(each)) for digest, each in zip(self.map(title, jobs), ids, strict=True))
+
+    def run(self, job: Job) -> Digest:
+        return self.find(job) or self.lease.hold(self.pool.submit(job.call(self.store)).result())
+
+    def run_here(self, job: Job) -> Digest:
+        """For a job that only writes down its arguments."""
+        return self.find(job) or self.lease.hold(job.call(self.store)())
+
+    def index(self, parts: Parts) -> Digest:
+        return self.run_here(index(rows=[(piece.part, piece.ids) for piece in parts]))
+
+
+@stage(INDEX)
+def index(_store: Store, *, rows: list[tuple[Digest, tuple[str, ...]]]) -> Output:
+    parts, ids = zip(*rows, strict=True)
+    return Output(
+        {"part": parts, "row_count": [len(each) for each in ids], "id": [name for each in ids for name in each]}
+    )
+
+
+def overlapped[T, R](request: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Make small requests of storage from the driver, many at a time."""
+    step = max(1, len(items) // 64)
+    with ThreadPoolExecutor(32) as threads:
+        batches = threads.map(lambda at: list(map(request, items[at : at + step])), range(0, len(items), step))
+        return [result for batch in batches for result in batch]

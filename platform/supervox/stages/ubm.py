@@ -1,0 +1,107 @@
+"""Train a UBM: grow it on a sample, then pass over all frames. Each pass is a reduction, and is stored."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from functools import partial, reduce
+
+import numpy as np
+
+from supervox.frontend.features import FrontEnd
+from supervox.models.em import PassReport, grow, maximise, sample_size
+from supervox.models.gmm import Gmm, Moments
+from supervox.recipes.recipe import UbmSettings
+from supervox.stages.batching import runs
+from supervox.stages.job import Job, Output, derived, stage
+from supervox.stages.loading import load_ubm
+from supervox.stages.runner import Runner
+from supervox.store.kinds import SAMPLE, UBM
+from supervox.store.parts import Parts, Piece, read_index
+from supervox.store.store import Digest, Store
+
+_TASK_FRAMES = 150_000, 2_000_000
+_STEP_FRAMES = 1 << 14  # widened to float32 at a time
+
+
+def train_ubm(
+    runner: Runner, features: Parts, frames: Mapping[str, int], frontend: FrontEnd, settings: UbmSettings, seed: int
+) -> Digest:
+    def size(piece: Piece) -> int:
+        return sum(frames[session] for session in piece.ids)
+
+    tasks = runs(features, size, *_TASK_FRAMES)
+    share = min(1.0, sample_size(settings.components) / sum(map(size, features)))
+    sample = runner.map(
+        "UBM sample", [sample_frames(features=task, share=share, seed=[seed, at]) for at, task in enumerate(tasks)]
+    )
+    floor, data = settings.variance_floor, runner.index(features)
+    growth = grow_ubm(
+        sample=runner.index(tuple(Piece(part, ()) for part in sample)),
+        frontend=frontend,
+        components=settings.components,
+        variance_floor=floor,
+        seed=seed,
+    )
+    [ubm] = runner.map("UBM growth", [growth])
+
+    def next_pass(ubm: Digest) -> Job:
+        moments = derived(
+            lambda: runner.pool.reduce((partial(_moments, runner.store, ubm, task) for task in tasks), advance)
+        )
+        return em_pass(previous=ubm, features=data, frontend=frontend, variance_floor=floor, seed=seed, moments=moments)
+
+    done = 0
+    while done < settings.passes and (stored := runner.find(next_pass(ubm))):
+        ubm, done = stored, done + 1
+    advance = runner.begin("UBM passes", settings.passes * len(tasks), done * len(tasks)).advance
+    for _ in range(done, settings.passes):
+        ubm = runner.run(next_pass(ubm))
+    return runner.name("ubm", ubm)
+
+
+@stage(SAMPLE)
+def sample_frames(store: Store, *, features: Parts, share: float, seed: list[int]) -> Output:
+    rng = np.random.default_rng(seed)
+    drawn = [session[rng.random(len(session)) < share] for piece in features for session in piece.frames(store)]
+    return Output({"features": np.concatenate(drawn)})
+
+
+@stage(UBM)
+def grow_ubm(
+    store: Store, *, sample: Digest, frontend: FrontEnd, components: int, variance_floor: float, seed: int
+) -> Output:
+    frames = np.concatenate(
+        [store.read(piece.part)["features"] for piece in read_index(store, sample)], dtype=np.float32
+    )
+    return _output(*grow(frames, components, variance_floor, np.random.default_rng(seed)))
+
+
+@stage(UBM)
+def em_pass(
+    store: Store,
+    *,
+    previous: Digest,
+    features: Digest,
+    frontend: FrontEnd,
+    variance_floor: float,
+    seed: int,
+    moments: Moments,
+) -> Output:
+    history = store.read(previous, [each.name for each in fields(PassReport)])
+    reports = [PassReport(*row) for row in zip(*history.values(), strict=True)]
+    gmm, report = maximise(
+        load_ubm(store, previous), moments, variance_floor, np.random.default_rng([seed, len(reports)])
+    )
+    return _output(gmm, [*reports, report])
+
+
+def _moments(store: Store, ubm: Digest, features: Parts) -> Moments:
+    gmm = load_ubm(store, ubm)
+    parts = (np.concatenate(piece.frames(store)) for piece in features)
+    steps = (frames[at : at + _STEP_FRAMES] for frames in parts for at in range(0, len(frames), _STEP_FRAMES))
+    return reduce(operator.add, map(gmm.moments, steps))
+
+
+def _output(gmm: Gmm, reports: Sequence[PassReport]) -> Output:
+    history = {each.name: [getattr(report, each.name) for report in reports] for each in fields(PassReport)}
+    return Output(asdict(gmm) | history)
