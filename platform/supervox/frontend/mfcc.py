@@ -74,7 +74,7 @@ def cepstra(samples: Array, settings: MfccSettings) -> tuple[Array, Array]:
         )
         square_magnitudes(fft.rfft(frames[:size]), power)
         np.matmul(power[:size], bank, out=mel[first : first + size])
-    decibels = 10 * np.log10(np.maximum(mel @ np.ones(settings.filters, np.float32), SILENCE))
+    decibels = 10 * np.log10(np.maximum(mel @ _undo_preemphasis(settings), SILENCE))
     np.log(np.maximum(mel, SILENCE, out=mel), out=mel)
     return mel @ _cosines(settings), decibels
 
@@ -94,6 +94,14 @@ def _filter_bank(settings: MfccSettings) -> Array:
     edges, step = np.linspace(low, high, settings.filters + 2, retstep=True)
     bins = np.log1p(np.fft.rfftfreq(settings.fft_size, 1 / settings.rate) / 700)
     return np.asarray(np.maximum(0, 1 - abs(bins[:, None] - edges[1:-1]) / step), np.float32)
+
+
+@cache
+def _undo_preemphasis(settings: MfccSettings) -> Array:
+    """Per filter. Pre-emphasis lifts hiss over voiced sound, which would blur speech detection."""
+    bank = _filter_bank(settings)
+    gains = abs(np.fft.rfft([1, -settings.preemphasis], settings.fft_size)) ** 2
+    return np.asarray(bank.sum(0) / (gains @ bank), np.float32)
 
 
 @cache

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from supervox.arrays import Array
+from supervox.arrays import Array, Rows
 from supervox.models._hull import nearest_in_hull, subtract_weighted_rows
 
 _TOUCHING = 1e-4  # squared distance, over the vectors' squared length
@@ -23,31 +23,63 @@ class InseparableError(ValueError):
         self.targets = targets
 
 
-def train_svms(targets: Array, negatives: Iterable[Array], gram: Array) -> tuple[Array, Array]:
-    """Return w (targets, dimensions) and b (targets,), such that w @ target + b = 1.
+def train_svms(targets: Array, negatives: Iterable[Array], gram: Array) -> Rows:
+    """Per target: `weight` and `bias`, which score it +1, and its `product` with each negative and `square`.
 
     `negatives` are blocks of rows, read twice in order; `gram` holds all their inner products.
     """
     targets = np.ascontiguousarray(targets, np.float32)
-    gram = np.ascontiguousarray(gram, np.float32)
     products = np.hstack([targets @ block.T for block in negatives], dtype=np.float32)
-    if gram.shape != (products.shape[1],) * 2:
-        raise ValueError(f"a Gram matrix of shape {gram.shape} does not fit {products.shape[1]} negatives")
-    scale = max(gram.diagonal().max(), np.finfo(np.float32).tiny)
-    mixtures = np.zeros(products.shape, np.float32)
-    typical = gram.mean(0)
-    solved = [
-        nearest_in_hull(gram, row, np.argsort(typical - row), np.float32(scale), mixture)
-        for row, mixture in zip(products, mixtures, strict=True)
-    ]
-
+    mixtures = _nearest_points(products, gram, np.arange(len(gram)))
     gaps, first = targets.copy(), 0
     for block in negatives:
         weights = np.ascontiguousarray(mixtures[:, first : first + len(block)])
         subtract_weighted_rows(weights, np.ascontiguousarray(block, np.float32), gaps)
         first += len(block)
-    squared = np.vecdot(gaps, gaps)
-    if (failed := ~np.array(solved) | ~(squared > _TOUCHING * scale)).any():
-        raise InseparableError(np.flatnonzero(failed))
-    gaps *= (2 / squared)[:, None]
-    return gaps, 1 - np.vecdot(gaps, targets)
+    gaps *= _margin_scale(np.vecdot(gaps, gaps), gram)
+    return {
+        "weight": gaps,
+        "bias": 1 - np.vecdot(gaps, targets),
+        "product": products,
+        "square": np.vecdot(targets, targets),
+    }
+
+
+def held_out_scores(svms: Rows, gram: Array, folds: Array) -> Array:
+    """Each negative's score, as (targets, negatives), from SVMs trained without its fold.
+
+    An SVM pins its support vectors at -1, so its own scores for them say little of a new impostor's.
+    """
+    products, squares = np.array(svms["product"], np.float32), svms["square"]
+    scores = np.empty_like(products)
+    for fold in np.unique(folds):
+        mixtures = _nearest_points(products, gram, np.flatnonzero(folds != fold))
+        gap_by_negative = products.copy()
+        subtract_weighted_rows(mixtures, gram, gap_by_negative)
+        gap_by_target = squares - np.vecdot(mixtures, products)
+        scale = _margin_scale(gap_by_target - np.vecdot(mixtures, gap_by_negative), gram)
+        scores[:, folds == fold] = 1 + scale * (gap_by_negative[:, folds == fold] - gap_by_target[:, None])
+    return scores
+
+
+def _nearest_points(products: Array, gram: Array, allowed: Array) -> Array:
+    """For each target, the mixture of the allowed negatives that lies nearest to it."""
+    if gram.shape != (products.shape[1],) * 2 or not len(allowed):
+        raise ValueError(f"cannot use {len(allowed)} of {products.shape[1]} negatives with a {gram.shape} Gram matrix")
+    gram = np.ascontiguousarray(gram, np.float32)
+    scale, typical = gram.diagonal().max(), gram.mean(0)
+    mixtures = np.zeros(products.shape, np.float32)
+    solved = [
+        nearest_in_hull(gram, row, allowed[np.argsort((typical - row)[allowed])], scale, mixture)
+        for row, mixture in zip(products, mixtures, strict=True)
+    ]
+    if not all(solved):
+        raise InseparableError(np.flatnonzero(np.logical_not(solved)))
+    return mixtures
+
+
+def _margin_scale(squared_gaps: Array, gram: Array) -> Array:
+    """The column that turns each gap into a w whose margin spans it."""
+    if (touching := ~(squared_gaps > _TOUCHING * gram.diagonal().max())).any():
+        raise InseparableError(np.flatnonzero(touching))
+    return (2 / squared_gaps)[:, None]

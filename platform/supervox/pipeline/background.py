@@ -1,10 +1,13 @@
 """Which background sessions train which piece of which branch, and whether they suffice."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
+from supervox.corpus.protocol import with_speakers
+from supervox.corpus.selection import Selection
 from supervox.corpus.tables import refuse
 from supervox.errors import SupervoxError
 from supervox.models.em import LEAST_FRAMES_PER_GAUSSIAN
@@ -20,8 +23,8 @@ class Background:
 
     sessions: pl.Series
     ubm: list[str]
-    nap: dict[str, str]  # each session's speaker
-    negatives: list[str]
+    nap: dict[str, str]  # with each session's speaker
+    negatives: dict[str, str]  # likewise
     z_cohort: list[str]
 
 
@@ -54,15 +57,20 @@ def divide_background(
 
 
 def _select(recipe: Recipe, table: pl.DataFrame) -> Background:
-    nap, z_cohort = {}, []
-    if recipe.nap.rank and "speaker" in table.columns:
-        chosen = recipe.nap.sessions.choose(table, recipe.seed, "nap.sessions").drop_nulls("speaker")
-        nap = dict(chosen.filter(pl.col("speaker").is_duplicated()).select("session", "speaker").iter_rows())
-    if recipe.norm.method == "z":
-        z_cohort = recipe.norm.z_cohort.choose(table, recipe.seed, "norm.z_cohort")["session"].to_list()
-    ubm = recipe.ubm.sessions.choose(table, recipe.seed, "ubm.sessions")["session"].to_list()
-    negatives = recipe.svm.negatives.choose(table, recipe.seed, "svm.negatives")["session"].to_list()
-    return Background(table["session"], ubm, nap, negatives, z_cohort)
+    def choose(selection: Selection, setting: str) -> dict[str, str]:
+        # A session of an unknown speaker is taken for a speaker of its own.
+        chosen = with_speakers(selection.choose(table, recipe.seed, setting))
+        return {session: speaker or f"\0{session}" for session, speaker in chosen.iter_rows()}
+
+    nap = choose(recipe.nap.sessions, "nap.sessions") if recipe.nap.rank else {}
+    session_counts = Counter(nap.values())
+    return Background(
+        table["session"],
+        ubm=list(choose(recipe.ubm.sessions, "ubm.sessions")),
+        nap={session: speaker for session, speaker in nap.items() if session_counts[speaker] > 1},
+        negatives=choose(recipe.svm.negatives, "svm.negatives"),
+        z_cohort=list(choose(recipe.norm.z_cohort, "norm.z_cohort")) if recipe.norm.method == "z" else [],
+    )
 
 
 def _shortages(recipe: Recipe, background: Background, frames: Mapping[str, int] | None) -> list[str]:
@@ -77,6 +85,8 @@ def _shortages(recipe: Recipe, background: Background, frames: Mapping[str, int]
         faults.append(f"nap.rank is {rank}, but supervectors have only {size} dimensions. Lower it")
     if recipe.norm.method == "z" and len(background.z_cohort) < 2:
         faults.append("norm.z_cohort selects one session, and Z-norm needs at least two")
+    if len(set(background.negatives.values())) < 2:
+        faults.append("svm.negatives selects one speaker, and an SVM needs at least two")
     if frames is not None and components > (
         most := sum(map(frames.__getitem__, background.ubm)) // LEAST_FRAMES_PER_GAUSSIAN
     ):

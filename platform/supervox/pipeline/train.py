@@ -44,7 +44,7 @@ def _train_branch(sessions: Sessions, recipe: Recipe, background: Background) ->
     space = runner.run_here(space_node(supervectors=recipe.supervectors, ubm=ubm, nap=nap))
 
     negatives = make_vectors(runner, "negatives", sessions.statistics(ubm, background.negatives), space)
-    system = train_svm(runner, space, negatives)
+    system = train_svm(runner, space, negatives, background.negatives)
 
     if recipe.norm.method == "z":
         cohort = open_stored(runner.store, system).represent(sessions, background.z_cohort, "Z cohort")

@@ -34,7 +34,9 @@ def pool_statistics(store: Store, enrolment: Enrolment, statistics: Parts) -> Ro
             models_of[session].append(row)
     pooled: Rows = {}
     for piece in statistics:
-        for name, values in piece.rows(store).items():
+        rows = piece.rows(store)
+        del rows["session"]
+        for name, values in rows.items():
             if name not in pooled:
                 pooled[name] = np.zeros((len(enrolment), *values.shape[1:]), values.dtype)
             for session, value in zip(piece.ids, values, strict=True):

@@ -29,9 +29,8 @@ def load_space(store: Store, digest: Digest) -> Space:
 
 def load_svm(store: Store, digest: Digest) -> Svm:
     parents = store.header(digest).parents
-    return Svm(
-        load_space(store, parents["space"]), _blocks(store, parents["negatives"]), _blocks(store, parents["gram"])
-    )
+    negatives, gram = _blocks(store, parents["negatives"]), _blocks(store, parents["gram"])
+    return Svm(load_space(store, parents["space"]), negatives, gram, store.read(digest))
 
 
 def load_normalised(store: Store, digest: Digest) -> Normalised:

@@ -15,6 +15,7 @@ from supervox.stages.batching import runs
 from supervox.stages.job import Output, derived, stage
 from supervox.stages.loading import load_ubm
 from supervox.stages.runner import Runner
+from supervox.stages.speakers import number_speakers
 from supervox.store.kinds import NAP
 from supervox.store.parts import Blocks, Parts, ids_of
 from supervox.store.store import Digest, Store
@@ -32,9 +33,7 @@ def train_nap(
     rank: int,
     seed: int,
 ) -> Digest:
-    # Numbered in order of appearance, so that renaming a speaker changes nothing.
-    numbers: dict[str, int] = {}
-    speakers = np.array([numbers.setdefault(speaker_of[session], len(numbers)) for session in ids_of(statistics)])
+    speakers = number_speakers(statistics, speaker_of)
     tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS)
     firsts = [0, *accumulate(len(ids_of(task)) for task in tasks)]
     rows = [_Rows(runner.store, task, ubm, relevance, first) for task, first in zip(tasks, firsts, strict=False)]

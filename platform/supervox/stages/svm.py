@@ -1,21 +1,28 @@
 """The SVM back end: the negatives' Gram matrix, once, and then models a block at a time."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from supervox.arrays import Array
 from supervox.stages.enrolment import Enrolment, model_blocks, naming_models, pool_statistics
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_svm
 from supervox.stages.runner import Runner
+from supervox.stages.speakers import number_speakers
 from supervox.store.kinds import GRAM, SVM, SVM_MODELS
 from supervox.store.parts import Blocks, Parts, ids_of, read_index
 from supervox.store.store import Digest, Store
 
+_FOLDS = 4
 
-def train_svm(runner: Runner, space: Digest, negatives: Parts) -> Digest:
+
+def train_svm(runner: Runner, space: Digest, negatives: Parts, speaker_of: Mapping[str, str]) -> Digest:
     index = runner.name("negatives", runner.index(negatives))
     jobs = [gram_rows(negatives=index, part=at) for at in range(len(negatives))]
     gram = runner.map_rows("Gram matrix", jobs, [piece.ids for piece in negatives])
-    return runner.run_here(svm_node(space=space, negatives=index, gram=runner.index(gram)))
+    folds = number_speakers(negatives, speaker_of) % _FOLDS
+    return runner.run_here(svm_node(space=space, negatives=index, gram=runner.index(gram), folds=folds))
 
 
 def enrol_svms(runner: Runner, svm: Digest, enrolment: Enrolment, statistics: Parts) -> Parts:
@@ -34,8 +41,8 @@ def gram_rows(store: Store, *, negatives: Digest, part: int) -> Output:
 
 
 @stage(SVM)
-def svm_node(_store: Store, *, space: Digest, negatives: Digest, gram: Digest) -> Output:
-    return Output()
+def svm_node(store: Store, *, space: Digest, negatives: Digest, gram: Digest, folds: Array) -> Output:
+    return Output({"session": ids_of(read_index(store, negatives)), "fold": folds})
 
 
 @stage(SVM_MODELS)

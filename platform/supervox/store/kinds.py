@@ -64,6 +64,8 @@ SVM_MODELS = _kind(
     _MODEL,
     Variable("weight", ("model", "element"), "float32", "w of the decision value w . x + b"),
     Variable("bias", ("model",), "float32", "b"),
+    Variable("product", ("model", "negative"), "float32", "inner product of the model's supervector and each negative"),
+    Variable("square", ("model",), "float32", "squared length of the model's supervector"),
 )
 Z_MOMENTS = _kind(
     "z_moments",
@@ -83,7 +85,7 @@ SCORE_MATRIX = _kind(
 
 # The nodes of a trained system are their settings and parents.
 SPACE = _kind("space")
-SVM = _kind("svm")
+SVM = _kind("svm", _SESSION, Variable("fold", ("session",), "int64", "the fold of each negative, by speaker"))
 NORMALISED = _kind("normalised")
 SYSTEM = _kind(
     "system", _SESSION, Variable("speaker", ("session",), "str", "the speaker of each background session, if known")

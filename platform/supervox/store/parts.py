@@ -23,7 +23,7 @@ class Piece:
         rows: Rows = {}
         for part in (self.part, *self.additions):
             arrays = store.read(part)
-            stored = arrays.pop(store.header(part).kind.rows).tolist()
+            stored = arrays[store.header(part).kind.rows].tolist()
             rows |= arrays if tuple(stored) == self.ids else take(arrays, self._positions(stored))
         return rows
 

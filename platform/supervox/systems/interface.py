@@ -1,5 +1,6 @@
 """What every system can do."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from supervox.arrays import Array, Rows
@@ -23,6 +24,9 @@ class System(Protocol):
 
     def score(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:
         """One score per pair or, with no pairs, the matrix (models, tests)."""
+
+    def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
+        """A matrix per block of background tests, as if none had trained the models. Blocks carry `session` ids."""
 
 
 class UnusableModelsError(ValueError):

@@ -1,6 +1,6 @@
 """Cohort normalisation of any system's scores (Villalba et al. 2008, section 2.6)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,13 +27,19 @@ class Normalised:
         return models | self.impostor_moments(models)
 
     def impostor_moments(self, models: Rows) -> Rows:
-        mean, deviation = mean_and_deviation(self.inner.score(models, tests) for tests in self.z_cohort)
+        mean, deviation = mean_and_deviation(self.inner.score_cohort(models, self.z_cohort))
         if (flat := ~(deviation > _LEAST_SPREAD * abs(mean))).any():
             reason = "give one score to the whole Z cohort; enlarge it, or set norm.method=none"
             raise UnusableModelsError(np.flatnonzero(flat), reason)
         return {"z_mean": mean.astype(np.float32), "z_deviation": deviation.astype(np.float32)}
 
     def score(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:
-        rows = np.s_[:, None] if pairs is None else pairs.models
-        scores = self.inner.score(models, tests, pairs)
-        return np.asarray((scores - models["z_mean"][rows]) / models["z_deviation"][rows])
+        return _standardise(self.inner.score(models, tests, pairs), models, pairs)
+
+    def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
+        return (_standardise(scores, models) for scores in self.inner.score_cohort(models, cohort))
+
+
+def _standardise(scores: Array, models: Rows, pairs: Pairs | None = None) -> Array:
+    rows = np.s_[:, None] if pairs is None else pairs.models
+    return np.asarray((scores - models["z_mean"][rows]) / models["z_deviation"][rows])

@@ -1,13 +1,14 @@
 """The GMM-SVM back end."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from supervox.arrays import Array, Rows
+from supervox.arrays import Array, Rows, take
 from supervox.models.linear import listed_products
-from supervox.models.svm import InseparableError, train_svms
+from supervox.models.svm import InseparableError, held_out_scores, train_svms
 from supervox.systems.interface import Pairs, UnusableModelsError
 from supervox.systems.space import Space
 
@@ -17,25 +18,35 @@ class Svm:
     space: Space
     negatives: Iterable[Rows]  # blocks of `vector`
     gram: Iterable[Rows]  # blocks of `product`: the rows of the Gram matrix's lower triangle
+    folds: Rows  # each negative's `session` and `fold`; a speaker lies in one fold
 
     def represent(self, statistics: Rows) -> Rows:
         return self.space.represent(statistics)
 
     def enrol(self, statistics: Rows) -> Rows:
-        gram = np.concatenate([block["product"] for block in self.gram])
-        gram += np.tril(gram, -1).T
-        try:
-            weights, biases = train_svms(self.space.vectors(statistics), _Vectors(self.negatives), gram)
-        except InseparableError as error:
-            reason = "cannot be told from the SVM's negatives; take their audio out of the background"
-            raise UnusableModelsError(error.targets, reason) from None
-        return {"weight": weights, "bias": biases}
+        with _explaining_failure():
+            return train_svms(self.space.vectors(statistics), _Vectors(self.negatives), self._whole_gram())
 
     def score(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:
         weights, biases, vectors = models["weight"], models["bias"], tests["vector"]
         if pairs is None:
             return np.asarray(weights @ vectors.T + biases[:, None])
         return np.asarray(listed_products(weights, vectors, *pairs) + biases[pairs.models])
+
+    def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
+        with _explaining_failure():
+            held_out = held_out_scores(models, self._whole_gram(), self.folds["fold"])
+        column_of = {session: column for column, session in enumerate(self.folds["session"].tolist())}
+        for tests in cohort:
+            columns = np.array([column_of.get(session, -1) for session in tests["session"].tolist()])
+            scores = held_out[:, columns]
+            scores[:, columns < 0] = self.score(models, take(tests, columns < 0))
+            yield scores
+
+    def _whole_gram(self) -> Array:
+        gram = np.concatenate([block["product"] for block in self.gram])
+        gram += np.tril(gram, -1).T
+        return gram
 
 
 @dataclass(frozen=True)
@@ -46,3 +57,12 @@ class _Vectors:
 
     def __iter__(self) -> Iterator[Array]:
         return (block["vector"] for block in self.blocks)
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
+    try:
+        yield
+    except InseparableError as error:
+        reason = "cannot be told from the SVM's negatives; take their audio out of the background"
+        raise UnusableModelsError(error.targets, reason) from None
