@@ -1,6 +1,7 @@
 """Handing tasks to a cluster: a bounded map, a reduction in a fixed order, and branches side by side."""
 
 import operator
+import pickle
 import threading
 import uuid
 import weakref
@@ -10,6 +11,7 @@ from contextlib import ExitStack
 from functools import cache, partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from supervox.errors import SupervoxError
@@ -147,7 +149,16 @@ def _workers_keep_dying() -> SupervoxError:
 
 def _run(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     _use_one_thread()
+    arguments, keywords = _aligned((arguments, keywords))
     return function(*arguments, **keywords)
+
+
+def _aligned(value: Any) -> Any:
+    """Arrays from another worker can start at odd addresses, where NumPy takes paths that round differently."""
+    buffers: list[pickle.PickleBuffer] = []
+    outline = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    memory = (np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers)
+    return pickle.loads(outline, buffers=[each.copy() if each.ctypes.data % 8 else each for each in memory])
 
 
 @cache

@@ -33,7 +33,7 @@ class Voice:
 
     @classmethod
     def draw(cls, gender: str, rng: np.random.Generator) -> "Voice":
-        formants = _FORMANTS_HZ * _TRACT[gender] * rng.lognormal(0, 0.03) * rng.lognormal(0, 0.04, _FORMANTS_HZ.shape)
+        formants = _FORMANTS_HZ * _TRACT[gender] * rng.lognormal(0, 0.03) * rng.lognormal(0, 0.06, _FORMANTS_HZ.shape)
         return cls(_PITCH_HZ[gender] * rng.lognormal(0, 0.1), formants, rng.uniform(70, 150, 3))
 
     def speak(self, seconds: float, rng: np.random.Generator) -> Array:

@@ -83,13 +83,26 @@ def _read_delimited(location: Location, data: bytes, required: Sequence[str]) ->
         body = re.sub(r"(?m)^ +| +$| +(?= )", "", body)
     elif f'{separator} "' in body:
         body = _requote(body, separator)
-    # One column more than the header names shows the rows that have too many cells.
-    schema = dict.fromkeys(map(str, range(len(names) + 1)), pl.String)
-    padded = (separator * len(names) + "\n" + body).encode()
-    table = pl.read_csv(padded, has_header=False, separator=separator, schema=schema, truncate_ragged_lines=True)[1:]
-    surplus = table.with_row_index(ROW, header_row + 1).with_columns(pl.lit(str(location)).alias(FILE))
-    refuse(surplus, pl.col(str(len(names))).str.strip_chars() != "", "more cells than the header names")
-    return table, names, header_row + 1
+    if f"{separator}\n" in body or body.endswith(separator):
+        body = re.sub(f"(?m){re.escape(separator)}+$", "", body)
+    numbered = (separator.join(map(str, range(len(names)))) + "\n" + body).encode()
+    try:
+        return pl.read_csv(numbered, separator=separator, infer_schema=False), names, header_row + 1
+    except pl.exceptions.PolarsError:
+        raise SupervoxError(f"{location}: {_diagnose(body, separator, len(names), header_row + 1)}") from None
+
+
+def _diagnose(body: str, separator: str, columns: int, first_row: int) -> str:
+    """Polars does not say which row it could not read."""
+    reader = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
+    long_rows, row = [], first_row
+    try:
+        for cells in reader:
+            long_rows += [f"row {row}"] * (len(cells) > columns)
+            row = first_row + reader.line_num
+    except csv.Error:
+        return f"an open or stray quote: row {row}"
+    return f"more cells than the header names: {listing(long_rows)}" if long_rows else "a cell holds a stray quote"
 
 
 def _find_header(location: Location, text: io.StringIO, required: Sequence[str]) -> tuple[int, str, list[str]]:

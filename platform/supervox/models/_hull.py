@@ -93,8 +93,9 @@ def nearest_in_hull(gram: Array, products: Array, order: Array, scale: np.float3
         for i in range(size):
             level += mixture[members[i]] * gradient[members[i]]
         held = size
+        # The bar lies beyond the tolerance, or rounding would admit the same points for ever.
         for i in order:
-            if mixture[i] == 0 and (turn == 0 or gradient[i] < level - tolerance) and size < held + _NEWCOMERS:
+            if mixture[i] == 0 and (turn == 0 or gradient[i] < level - 3 * tolerance) and size < held + _NEWCOMERS:
                 members[size] = i
                 size += 1
         if size == held and converged:
@@ -107,7 +108,7 @@ def nearest_in_hull(gram: Array, products: Array, order: Array, scale: np.float3
             for j in range(i + 1):
                 local[i, j] = local[j, i] = gram[members[i], members[j]]
         # While newcomers still arrive in numbers, a rough answer is enough to choose the next.
-        final = size - held < 16
+        final = size - held < 16 or turn > 3
         converged = (
             _descend(local, slopes, weights, size, tolerance if final else np.float32(1000) * tolerance) and final
         )

@@ -69,12 +69,9 @@ def _nearest_points(products: Array, gram: Array, allowed: Array) -> Array:
     gram = np.ascontiguousarray(gram, np.float32)
     scale, typical = gram.diagonal().max(), gram.mean(0)
     mixtures = np.zeros(products.shape, np.float32)
-    solved = [
-        nearest_in_hull(gram, row, allowed[np.argsort((typical - row)[allowed])], scale, mixture)
-        for row, mixture in zip(products, mixtures, strict=True)
-    ]
-    if not all(solved):
-        raise InseparableError(np.flatnonzero(np.logical_not(solved)))
+    for row, mixture in zip(products, mixtures, strict=True):
+        if not nearest_in_hull(gram, row, allowed[np.argsort((typical - row)[allowed])], scale, mixture):
+            mixture[:] = np.nan  # `_margin_scale` reports it with the others
     return mixtures
 
 

@@ -1,0 +1,71 @@
+"""Kaldi and SIDEKIT, each installed on first use into an environment of its own."""
+
+import os
+import pickle
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "supervox-peers"
+
+
+class PeerUnavailableError(Exception):
+    pass
+
+
+def call(*command, **options):
+    try:
+        return subprocess.run(command, check=True, capture_output=True, **options).stdout
+    except FileNotFoundError:
+        raise PeerUnavailableError(f"{command[0]} is not installed") from None
+    except subprocess.CalledProcessError as error:
+        raise PeerUnavailableError(f"{command[0]} failed: {error.stderr.decode()[-500:]}") from None
+
+
+def _environment(name, *steps):
+    folder = ENVIRONMENTS / name
+    if not (folder / "installed").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        for step in steps:
+            call(*(word.format(folder) for word in step))
+        (folder / "installed").touch()
+    return folder
+
+
+def sidekit(function, *arguments):
+    """Call a function of in_sidekit.py."""
+    install = [os.environ.get("UV", "uv"), "pip", "install", "--python", "{}/bin/python"]
+    needs = "numpy scipy scikit-learn matplotlib soundfile tqdm pyyaml h5py pandas six setuptools"
+    folder = _environment(
+        "sidekit",
+        [sys.executable, "-m", "venv", "--without-pip", "{}"],
+        [*install, *needs.split()],
+        [*install, "--no-deps", "sidekit==1.4.3.2"],
+    )
+    script = Path(__file__).with_name("in_sidekit.py")
+    return pickle.loads(call(folder / "bin/python", script, function, input=pickle.dumps(arguments)))
+
+
+class Kaldi(tempfile.TemporaryDirectory):
+    """Kaldi's programs, in a scratch folder. Times include starting them and reading their archives."""
+
+    def __enter__(self):
+        create = ["micromamba", "create", "-y", "-p", "{}", "-c", "conda-forge", "kaldi=5.5.1172=cpu*"]
+        self._programs = _environment("kaldi", create) / "bin"
+        self.folder = Path(self.name)
+        return self
+
+    def run(self, line):
+        program, *arguments = line.split()
+        return call(self._programs / program, *arguments, cwd=self.folder)
+
+    def first_matrix(self, archive):
+        data = (self.folder / archive).read_bytes()
+        start = data.index(b"FM ") + 3
+        rows, columns = struct.unpack_from("<xixi", data, start)
+        return np.frombuffer(data, "<f4", rows * columns, start + 10).reshape(rows, columns)

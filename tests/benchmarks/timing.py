@@ -1,0 +1,18 @@
+"""CPU time, best of three. Peers' own environments import this too."""
+
+import resource
+
+
+def cpu_seconds():
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def fastest(work, tries=3):
+    """The least time that the work took, and its result."""
+    times = []
+    for _ in range(tries):
+        began = cpu_seconds()
+        result = work()
+        times.append(cpu_seconds() - began)
+    return min(times), result

@@ -1,0 +1,58 @@
+"""Real audio, frames and supervectors at the sizes that the benchmarks use."""
+
+from functools import cached_property
+
+import numpy as np
+
+import supervox
+from supervox.corpus.catalog import read_catalog
+from supervox.frontend.features import FrontEnd
+from supervox.models.em import grow
+from supervox.models.supervectors import supervectors
+
+SESSION_FRAMES = 10_000
+
+
+class Workloads:
+    def __init__(self, speech):
+        catalog = read_catalog(speech)
+        self._sessions = catalog.sessions.sample(fraction=1, shuffle=True, seed=0)
+        self._files = [location.url for location in catalog.audio(self._sessions)]
+        self._features = {}
+
+    def features(self, count, frontend=FrontEnd()):  # noqa: B008
+        known = self._features.setdefault(frontend, [])
+        known += [frontend.extract(*supervox.read_audio(url)) for url in self._files[len(known) : count]]
+        return known[:count]
+
+    @cached_property
+    def audio(self):
+        """20 recordings of 100 s at 8 kHz, as 16-bit integers."""
+        samples = np.concatenate([supervox.read_audio(url)[0] for url in self._files[:150]])
+        return (samples[:16_000_000].clip(-1, 1) * 32767).astype(np.int16).reshape(20, -1)
+
+    @cached_property
+    def raw_frames(self):
+        """Two sessions before normalisation. The noise parts the ties of float16, which SIDEKIT ranks otherwise."""
+        frames = np.concatenate(self.features(40, FrontEnd(normalisation="none")))[: 2 * SESSION_FRAMES]
+        noise = np.random.default_rng(0).normal(0, 1e-3, frames.shape)
+        return (frames + noise).astype(np.float32).reshape(2, SESSION_FRAMES, -1)
+
+    @cached_property
+    def frames(self):
+        """Ten warped sessions, as (sessions, frames, dimensions)."""
+        frames = np.concatenate(self.features(400)[-150:], dtype=np.float32)
+        return frames[: 10 * SESSION_FRAMES].reshape(10, SESSION_FRAMES, -1)
+
+    @cached_property
+    def ubm(self):
+        return grow(np.concatenate(self.features(250), dtype=np.float32), 512, 0.01, np.random.default_rng(0))[0]
+
+    @cached_property
+    def statistics(self):
+        """Of 2,200 sessions: 2,000 impostors, then 200 targets."""
+        return tuple(map(np.stack, zip(*map(self.ubm.statistics, self.features(2200)), strict=True)))
+
+    @cached_property
+    def vectors(self):
+        return np.split(supervectors(self.ubm, *self.statistics, relevance=16), [2000])

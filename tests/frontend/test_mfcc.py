@@ -1,0 +1,62 @@
+import kaldi_native_fbank as knf
+import numpy as np
+import pytest
+from scipy.fft import dct
+from scipy.ndimage import correlate1d
+
+from supervox.corpus.synthetic import Voice, through_channel
+from supervox.frontend.mfcc import MfccSettings, cepstra, with_derivatives
+
+VARIANTS = [{}, {"rate": 16000, "low_hz": 20, "high_hz": 7600, "filters": 30, "cepstra": 20}, {"window_ms": 20}]
+
+
+@pytest.fixture
+def samples(rng):
+    return through_channel(Voice.draw("f", rng).speak(3, rng), "tel", rng).astype(np.float32) + 0.01
+
+
+@pytest.mark.parametrize("changes", VARIANTS)
+def test_agrees_with_kaldi(samples, changes):
+    settings = MfccSettings(**changes)
+    options = knf.MfccOptions()
+    options.frame_opts.samp_freq, options.frame_opts.frame_length_ms = settings.rate, settings.window_ms
+    options.frame_opts.dither, options.frame_opts.window_type = 0, "hamming"
+    options.mel_opts.low_freq, options.mel_opts.high_freq = settings.low_hz, settings.high_hz
+    options.mel_opts.num_bins, options.num_ceps = settings.filters, settings.cepstra
+    options.use_energy, options.cepstral_lifter = False, 0
+    kaldi = knf.OnlineMfcc(options)
+    kaldi.accept_waveform(settings.rate, (samples * 32768).tolist())
+    kaldi.input_finished()
+    expected = np.array([kaldi.get_frame(t) for t in range(kaldi.num_frames_ready)])
+    np.testing.assert_allclose(cepstra(samples, settings)[0], expected, atol=1e-3)
+
+
+def test_agrees_with_float64(samples):
+    frames = np.lib.stride_tricks.sliding_window_view(samples.astype(float) * 32768, 200)[::80]
+    frames = frames - frames.mean(1, keepdims=True)
+    frames = frames - 0.97 * np.c_[frames[:, 0], frames[:, :-1]]
+    power = abs(np.fft.rfft(frames * np.hamming(200), 256)) ** 2
+    edges = np.linspace(np.log1p(300 / 700), np.log1p(3400 / 700), 26)
+    bins = np.log1p(np.arange(129) * 31.25 / 700)
+    bank = np.array([np.interp(bins, edges[i : i + 3], [0, 1, 0]) for i in range(24)])
+    static = dct(np.log(power @ bank.T), norm="ortho")[:, :16]
+    first = correlate1d(static, np.arange(-2, 3) / 10, axis=0, mode="nearest")
+    second = correlate1d(first, np.arange(-2, 3) / 10, axis=0, mode="nearest")
+
+    found = with_derivatives(cepstra(samples, MfccSettings())[0])
+    assert found.shape[1] == 47
+    np.testing.assert_allclose(found, np.c_[static[:, 1:], first, second], atol=2e-4)
+
+
+@pytest.mark.parametrize(("length", "frames"), [(0, 0), (199, 0), (200, 1), (279, 1), (280, 2), (10_440, 129)])
+def test_only_whole_windows_make_frames(samples, length, frames):
+    static, decibels = cepstra(samples[:length], MfccSettings())
+    assert with_derivatives(static).shape == (frames, 47)
+    assert decibels.shape == (frames,)
+
+
+def test_energy_is_flat_within_the_band_and_ignores_hum():
+    tones = [np.sin(2 * np.pi * hertz * np.arange(800) / 8000) for hertz in (50, 600, 1500, 2800)]
+    hum, *inside = (cepstra(tone, MfccSettings())[1].mean() for tone in tones)
+    assert np.ptp(inside) < 1
+    assert hum < min(inside) - 30
