@@ -48,7 +48,9 @@ def sidekit(function, *arguments):
         [*install, "--no-deps", "sidekit==1.4.3.2"],
     )
     script = Path(__file__).with_name("in_sidekit.py")
-    return pickle.loads(call(folder / "bin/python", script, function, input=pickle.dumps(arguments)))
+    # A fresh process would fault in every temporary array anew, which a long job does not.
+    warm = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+    return pickle.loads(call(folder / "bin/python", script, function, input=pickle.dumps(arguments), env=warm))
 
 
 class Kaldi(tempfile.TemporaryDirectory):
