@@ -1,22 +1,32 @@
 """The whole front end."""
 
+from typing import Self
+
 import numpy as np
 import soxr
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from supervox.arrays import Array
 from supervox.errors import AudioError
+from supervox.frontend import wiener
 from supervox.frontend.mfcc import MfccSettings, cepstra, with_derivatives
 from supervox.frontend.normalise import Normalisation, normalise
 from supervox.frontend.speech import SpeechSettings, detect_speech
 
-_LOUDEST = 1e6  # times full scale; beyond it, energies overflow float32
+_LOUDEST = 1e5  # times full scale; beyond it, energies overflow float32
 
 
 class FrontEnd(MfccSettings):
+    wiener: bool = False
     speech: SpeechSettings = SpeechSettings()
     normalisation: Normalisation = "warp"
     warp_seconds: float = Field(default=3, ge=0.2, le=60)
+
+    @model_validator(mode="after")
+    def _check_wiener(self) -> Self:
+        if self.wiener and self.rate != wiener.RATE:
+            raise ValueError(f"the Wiener filter works at {wiener.RATE} Hz, not {self.rate}")
+        return self
 
     def extract(self, samples: Array, rate: int) -> Array:
         """The speech frames of mono samples at any rate, as (frames, dimensions).
@@ -29,6 +39,8 @@ class FrontEnd(MfccSettings):
             raise AudioError("holds samples that are NaN, infinite or far beyond full scale")
         if rate != self.rate:
             samples = soxr.resample(np.ascontiguousarray(samples, np.float32), rate, self.rate)
+        if self.wiener:
+            samples = wiener.reduce_noise(samples)
         static, decibels = cepstra(samples, self)
         speech = with_derivatives(static)[detect_speech(decibels, self.speech)]
         window = round(1000 * self.warp_seconds / self.shift_ms) | 1

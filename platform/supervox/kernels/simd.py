@@ -100,6 +100,11 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+@_operation(_lanes, _lanes, _lanes)
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
 @_operation(types.float32, _lanes)
 def largest_lane(builder: Any, lanes: Any) -> Any:
     largest = _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f32", ir.FloatType(), lanes)
