@@ -20,3 +20,8 @@ def concatenate(blocks: Iterable[Rows]) -> Rows:
     if not rest:
         return first
     return {name: np.concatenate([block[name] for block in (first, *rest)]) for name in first}
+
+
+def ragged(arrays: Iterable[Array]) -> Array:
+    """A column whose rows are arrays of unequal length, such as each session's frames."""
+    return np.fromiter(arrays, object)

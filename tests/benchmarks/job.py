@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 from peers import PeerUnavailableError
 
-from supervox.scoring.metrics import Hull
+from supervox.scoring.metrics import Roc
 
 
 def measure(command, environment):
@@ -38,13 +38,12 @@ def whole_job(speech, environment):
         repeated, _ = measure(command, environment)
         theirs, peer_memory = measure([chain, catalog, peer_out], environment)
         trials = pl.read_csv(peer_out / "scores.csv")
+        targets, nontargets = (trials.filter(label=each)["score"].to_numpy() for each in ("target", "nontarget"))
         details = {
             "repeated_seconds": repeated,
             "peak_gb": memory,
             "peer_peak_gb": peer_memory,
             "eer": json.loads((out / "metrics.json").read_text())["eer"],
-            "peer_eer": Hull.of(
-                *(trials.filter(label=each)["score"].to_numpy() for each in ("target", "nontarget"))
-            ).equal_error_rate(),
+            "peer_eer": Roc.of(targets, [nontargets]).hull().equal_error_rate(),
         }
     return {"supervox": ours, "scipy-scikit-learn": theirs}, details

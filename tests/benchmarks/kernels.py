@@ -1,4 +1,4 @@
-"""Each benchmark times the code that the pipeline calls, checks the peers' answers, and returns all times."""
+"""Features and training. Each benchmark times the code that the pipeline calls, and checks the peers' answers."""
 
 from dataclasses import astuple
 
@@ -8,7 +8,7 @@ import soundfile
 from peers import Kaldi, sidekit
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC
-from timing import fastest
+from timing import assert_agree, fastest
 
 from supervox.frontend.mfcc import MfccSettings, cepstra, with_derivatives
 from supervox.frontend.normalise import warp
@@ -16,19 +16,7 @@ from supervox.models.svm import train_svms
 
 sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
 
-BENCHMARKS = {}
 
-
-def benchmark(function):
-    return BENCHMARKS.setdefault(function.__name__, function)
-
-
-def assert_agree(ours, theirs, tolerance):
-    error = np.linalg.norm(np.subtract(ours, theirs)) / np.linalg.norm(theirs)
-    assert error < tolerance, f"the answers differ by {error:.2g}"
-
-
-@benchmark
 def mfcc(work):
     audio, settings = work.audio, MfccSettings()
     ours, frames = fastest(lambda: [with_derivatives(cepstra(each / np.float32(32768), settings)[0]) for each in audio])
@@ -46,7 +34,6 @@ def mfcc(work):
     return {"supervox": ours, "kaldi": theirs, "sidekit": sidekit("mfcc", audio)[0]}
 
 
-@benchmark
 def warping(work):
     sessions = work.raw_frames
     ours, warped = fastest(lambda: [warp(frames, 301) for frames in sessions], 10)
@@ -70,7 +57,6 @@ def scikit_learn_sums(ubm, sessions, orders):
     )
 
 
-@benchmark
 def em(work):
     ubm, frames = work.ubm, np.concatenate(work.frames)
     ours, moments = fastest(lambda: ubm.moments(frames))
@@ -83,7 +69,6 @@ def em(work):
     return {"supervox": ours, "scikit-learn": by_scikit_learn, "sidekit": by_sidekit}
 
 
-@benchmark
 def statistics(work):
     ubm, sessions = work.ubm, work.frames
     ours, found = fastest(lambda: [ubm.statistics(frames) for frames in sessions])
@@ -94,9 +79,8 @@ def statistics(work):
     return {"supervox": ours, "scikit-learn": by_scikit_learn, "sidekit": by_sidekit}
 
 
-@benchmark
 def svm(work):
-    negatives, targets = work.vectors
+    negatives, targets = np.split(work.supervectors(2200), [2000])
     gram, count = negatives @ negatives.T, len(negatives)
     ours, svms = fastest(lambda: train_svms(targets, np.array_split(negatives, 8), gram))
 
@@ -112,3 +96,6 @@ def svm(work):
     theirs, weights = fastest(lambda: fit_each(1 / gram.diagonal().mean()))
     assert_agree(*(w / np.linalg.norm(w, axis=1, keepdims=True) for w in (svms["weight"], weights)), 1e-2)
     return {"supervox": ours, "scikit-learn": theirs}
+
+
+BENCHMARKS = {each.__name__: each for each in (mfcc, warping, em, statistics, svm)}

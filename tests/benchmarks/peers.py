@@ -53,6 +53,14 @@ def sidekit(function, *arguments):
     return pickle.loads(call(folder / "bin/python", script, function, input=pickle.dumps(arguments), env=warm))
 
 
+def _matrix(values):
+    return (
+        {1: b"FV ", 2: b"FM "}[values.ndim]
+        + struct.pack("<" + "bi" * values.ndim, *(n for size in values.shape for n in (4, size)))
+        + values.astype("<f4").tobytes()
+    )
+
+
 class Kaldi(tempfile.TemporaryDirectory):
     """Kaldi's programs, in a scratch folder. Times include starting them and reading their archives."""
 
@@ -65,6 +73,16 @@ class Kaldi(tempfile.TemporaryDirectory):
     def run(self, line):
         program, *arguments = line.split()
         return call(self._programs / program, *arguments, cwd=self.folder)
+
+    def write_features(self, name, sessions):
+        (self.folder / name).write_bytes(
+            b"".join(b"%04d \0B" % number + _matrix(each) for number, each in enumerate(sessions))
+        )
+
+    def write_gmm(self, name, weights, means, variances):
+        fields = {b"WEIGHTS": weights, b"MEANS_INVVARS": means / variances, b"INV_VARS": 1 / variances}
+        body = b"".join(b"<%s> %s" % (field, _matrix(values)) for field, values in fields.items())
+        (self.folder / name).write_bytes(b"\0B<DiagGMM> %s</DiagGMM> " % body)
 
     def first_matrix(self, archive):
         data = (self.folder / archive).read_bytes()

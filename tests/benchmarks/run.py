@@ -3,7 +3,8 @@
     uv run python tests/benchmarks/run.py --speech ../shared/speech/dev --json FILE [--only KEY]...
 
 Writes {key: our speed / the best peer's}, with raw times under `seconds`. A peer that cannot run
-is reported, and its key left out. `job` takes a quarter of an hour, and runs only when named.
+is reported, and its key left out. `job` (a quarter of an hour), `wiener` and `large_evaluation`
+run only when named.
 """
 
 import argparse
@@ -19,25 +20,32 @@ for preset in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # let OpenBLAS choose 
 
 
 def main():
+    import kernels
+    import scoring
     from job import whole_job
-    from kernels import BENCHMARKS
+    from limits import MEASUREMENTS
     from peers import PeerUnavailableError
     from workloads import Workloads
 
+    benchmarks = kernels.BENCHMARKS | scoring.BENCHMARKS
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--speech", type=Path, required=True, help="a catalog of real speech")
     parser.add_argument("--json", type=Path)
-    parser.add_argument("--only", action="append", choices=[*BENCHMARKS, "job"], metavar="KEY")
+    parser.add_argument("--only", action="append", choices=[*benchmarks, "job", *MEASUREMENTS], metavar="KEY")
     options = parser.parse_args()
 
     workloads, results = Workloads(options.speech), {"seconds": {}}
-    for key in options.only or BENCHMARKS:
+    for key in options.only or benchmarks:
+        if key in MEASUREMENTS:
+            results[f"{key}_details"] = MEASUREMENTS[key](workloads, USER_ENVIRONMENT)
+            print(key, json.dumps(results[f"{key}_details"]), flush=True)
+            continue
         try:
             if key == "job":
                 seconds, results["job_details"] = whole_job(options.speech, USER_ENVIRONMENT)
                 print(json.dumps(results["job_details"]))
             else:
-                seconds = BENCHMARKS[key](workloads)
+                seconds = benchmarks[key](workloads)
         except PeerUnavailableError as error:
             print(f"{key}: left out, since {error}", file=sys.stderr)
             continue

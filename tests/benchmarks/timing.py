@@ -1,6 +1,8 @@
-"""CPU time, best of three. Peers' own environments import this too."""
+"""CPU time, best of three, and the check that answers agree. Peers' own environments import this too."""
 
 import resource
+
+import numpy as np
 
 
 def cpu_seconds():
@@ -16,3 +18,8 @@ def fastest(work, tries=3):
         result = work()
         times.append(cpu_seconds() - began)
     return min(times), result
+
+
+def assert_agree(ours, theirs, tolerance):
+    error = np.linalg.norm(np.subtract(ours, theirs)) / np.linalg.norm(theirs)
+    assert error < tolerance, f"the answers differ by {error:.2g}"

@@ -48,11 +48,6 @@ class Workloads:
     def ubm(self):
         return grow(np.concatenate(self.features(250), dtype=np.float32), 512, 0.01, np.random.default_rng(0))[0]
 
-    @cached_property
-    def statistics(self):
-        """Of 2,200 sessions: 2,000 impostors, then 200 targets."""
-        return tuple(map(np.stack, zip(*map(self.ubm.statistics, self.features(2200)), strict=True)))
-
-    @cached_property
-    def vectors(self):
-        return np.split(supervectors(self.ubm, *self.statistics, relevance=16), [2000])
+    def supervectors(self, count):
+        statistics = map(np.stack, zip(*map(self.ubm.statistics, self.features(count)), strict=True))
+        return supervectors(self.ubm, *statistics, relevance=16)

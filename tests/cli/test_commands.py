@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import re
@@ -79,3 +80,14 @@ def test_a_script_needs_no_main_guard(project):
     )
     done = subprocess.run([sys.executable, script], cwd=project.folder, capture_output=True, text=True, timeout=300)
     assert (done.stdout, done.stderr) == ("96\n", "")
+
+
+def test_sweep_evaluate_and_compare(project):
+    swept = supervox(*project.arguments("sweep"), "--vary", "nap.rank=0,4")
+    assert re.search(r"nap.rank=0 +\d.*\nnap.rank=4 +\d", swept.stdout), swept.stderr
+    assert {"sweep.csv", "det.pdf", "det.png", "report.html"} < {path.name for path in project.out.iterdir()}
+    first, second, key = project.out / "01-nap.rank-0", project.out / "02-nap.rank-4", project.catalog / "trials.csv"
+    outside = supervox("evaluate", second / "scores.csv", key, "--json", "--cost", "sre10")
+    assert "likelihood ratios" in outside.stderr
+    assert json.loads(outside.stdout)["eer"] == json.loads((second / "metrics.json").read_text())["eer"]
+    assert "only first" in supervox("compare", first, second, key).stdout

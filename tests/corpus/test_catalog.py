@@ -8,7 +8,7 @@ from supervox import SupervoxError
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.files import Location
 from supervox.corpus.protocol import Lists
-from supervox.corpus.selection import Selection
+from supervox.corpus.selection import Selection, sample
 
 SESSIONS = "session,path,speaker\n" + "".join(f"{who}{n},{who}{n}.wav,{who}\n" for who in "abc" for n in (1, 2))
 
@@ -120,7 +120,7 @@ def test_sampling_follows_ids_and_seed_alone():
     selection = Selection(where={"channel": "mic"}, max_size=20)
 
     def chosen(rows, seed=0):
-        return set(selection.choose(rows, seed, "x")["session"])
+        return set(sample(selection.candidates(rows, "x"), "session", selection.max_size, seed)["session"])
 
     assert len(chosen(table)) == 20 and all(int(each[1:]) % 2 for each in chosen(table))
     assert chosen(table.reverse()) == chosen(table) != chosen(table, seed=1)

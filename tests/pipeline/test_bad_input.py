@@ -67,10 +67,13 @@ def test_skipping_everything_is_an_error(project):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"nap.rank": 31}, r"Gender f: nap.rank is 31.*at most 30.*\nGender m"),
+        ({"nap.rank": 31}, r"Branch f: nap.rank is 31.*at most 30.*\nBranch m"),
         ({"svm.negatives.where.channel": "radio"}, "svm.negatives.where selects no session.*found mic, tel"),
-        ({"ubm.sessions.where.planet": "mars"}, "ubm.sessions.where selects by planet"),
-        ({"norm.z_cohort.where.session": ["synthetic-f00-0", "synthetic-m00-0"]}, "norm.z_cohort selects one session"),
+        ({"ubm.sessions.where.planet": "mars"}, "ubm.sessions.where needs the column planet"),
+        (
+            {"norm.z_cohort.where.session": ["synthetic-f00-0", "synthetic-m00-0"]},
+            "norm.z_cohort selects 1, and at least 2",
+        ),
     ],
 )
 def test_settings_are_checked_before_any_computing(project, settings, message):

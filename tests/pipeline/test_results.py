@@ -9,7 +9,8 @@ import soundfile
 import xarray as xr
 
 import supervox
-from supervox.stages import enrolment, scores
+from supervox.pipeline import stored
+from supervox.stages import enrolment
 
 
 def test_voices_are_told_apart(baseline):
@@ -42,7 +43,7 @@ def test_a_short_list_costs_what_it_lists(project, baseline, assert_same_scores)
 def test_small_tiles_change_nothing(project, baseline, monkeypatch, assert_same_scores, listed):
     monkeypatch.setattr(enrolment, "PART_ROWS", 1)
     monkeypatch.setattr("supervox.stages.batching.PART_ROWS", 3)
-    monkeypatch.setattr(scores, "_TILE_TESTS", 3)
+    monkeypatch.setattr(stored._Svm, "tile_shape", (1, 3))
     if not listed:
         (project.catalog / "trials.csv").unlink()
     assert project.stages_computed_by(project.run).count("score_pairs" if listed else "score_matrix") > 8

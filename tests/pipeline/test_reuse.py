@@ -11,7 +11,7 @@ from supervox.cluster import local
 
 SCORING = {"z_moments", "score_pairs"}
 MODELS = {"embed", "enrol_svm"} | SCORING
-BACK_END = {"space_node", "gram_rows", "svm_node", "normalised_node", "system_node"} | MODELS
+BACK_END = {"space_node", "gram_rows", "svm_node", "z_norm_node", "normalised_node", "system_node"} | MODELS
 
 
 def recomputed(project, settings=None):
@@ -36,7 +36,7 @@ def test_the_resolved_recipe_repeats_the_run(project, baseline):
     [
         ({"supervectors.relevance": 16.0}, set()),
         ({"norm.method": "none"}, {"system_node", "score_pairs"}),
-        ({"norm.z_cohort.max_size": 20}, {"embed", "normalised_node", "system_node"} | SCORING),
+        ({"norm.z_cohort.max_size": 20}, {"embed", "z_norm_node", "normalised_node", "system_node"} | SCORING),
         ({"nap.rank": 3}, {"find_nuisance"} | BACK_END),
         ({"ubm.passes": 3}, {"em_pass", "accumulate", "find_nuisance"} | BACK_END),
     ],

@@ -1,7 +1,7 @@
 import pytest
 
 from supervox import SupervoxError
-from supervox.recipes.loading import built_in, load_recipe, parse_override
+from supervox.recipes.loading import built_in, load_recipe, load_sweep, parse_choices, parse_override
 
 
 def test_the_primary_system_is_the_papers():
@@ -12,7 +12,17 @@ def test_the_primary_system_is_the_papers():
 
 @pytest.mark.parametrize("name", built_in())
 def test_built_in_recipes_are_valid(name):
-    assert load_recipe(name).frontend.rate == 8000
+    recipes = load_sweep(name, None, None).values() if "table" in name else [load_recipe(name)]
+    assert {recipe.frontend.rate for recipe in recipes} == {8000}
+
+
+def test_a_sweep_crosses_variants_with_values():
+    recipes = load_sweep(
+        "i3a-table-2", {"seed": 3}, dict(map(parse_choices, ["frontend.normalisation=cms, warp", "gmm.top=5,20"]))
+    )
+    assert len(recipes) == 20
+    chosen = recipes["GMM-UBM frontend.normalisation=cms gmm.top=20"]
+    assert (chosen.seed, chosen.backend, chosen.frontend.normalisation, chosen.gmm.top) == (3, "gmm", "cms", 20)
 
 
 def test_files_extend_one_another_and_overrides_win(tmp_path):
@@ -22,7 +32,7 @@ def test_files_extend_one_another_and_overrides_win(tmp_path):
     recipe = load_recipe(tmp_path / "mine.toml", dict(map(parse_override, typed)))
     assert (recipe.ubm.components, recipe.ubm.passes, recipe.nap.rank) == (64, 15, 5)
     assert recipe.frontend.normalisation == "cms"
-    assert (recipe.svm.negatives.where, recipe.svm.negatives.max_size) == ({"year": "2004"}, 4000)
+    assert (recipe.svm.negatives.where, recipe.svm.negatives.max_size) == ({"year": ["2004"]}, 4000)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +46,8 @@ def test_files_extend_one_another_and_overrides_win(tmp_path):
         ("frontend.high_hz=5000", "half the rate"),
         ("frontend.filters=200", "too narrow"),
         ("frontend.normalisation=magic", "'none', 'cms', 'cmvn' or 'warp'"),
+        ('nap.pairs=[{same=["speaker"]}, {same=["channel"], weight=-1}]', "two rules could apply"),
+        ("frontend={wiener=true, rate=16000}", "works at 8000 Hz"),
         ("ubm.components", "KEY=VALUE"),
     ],
 )

@@ -3,8 +3,20 @@
 import signal
 import sys
 
-from supervox.cli.commands import app
+import typer
+
+from supervox.cli import evaluating, running
 from supervox.errors import SupervoxError
+
+app = typer.Typer(
+    help="Speaker recognition at corpus scale.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(running.app)
+app.add_typer(evaluating.app)
 
 
 def main() -> None:

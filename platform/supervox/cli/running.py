@@ -1,21 +1,17 @@
-"""The commands and their options."""
+"""The commands that compute."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import supervox
+from supervox.report.summaries import as_text, method_note, sweep_tables
 
 if TYPE_CHECKING:
     import xarray as xr
 
-app = typer.Typer(
-    help="Speaker recognition at corpus scale.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = typer.Typer()
 
 Recipe = Annotated[str, typer.Argument(help="A built-in recipe, such as i3a-2008, or a TOML file.")]
 System = Annotated[str, typer.Argument(help="The output folder of train or run, or a system's URL.")]
@@ -30,6 +26,9 @@ Overrides = Annotated[
 SkipBad = Annotated[
     bool, typer.Option("--skip-bad", help="Go on without unusable sessions, and list them and their trials.")
 ]
+Vary = Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="Try each value of a setting; repeatable.")]
+CalibrationTrials = Annotated[str | None, typer.Option(metavar="FILE", help="Labelled trials to calibrate on.")]
+CalibrationEnroll = Annotated[str | None, typer.Option(metavar="FILE", help="The enrolment list for those trials.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker processes; by default, one per core.")]
 
 
@@ -49,14 +48,14 @@ def run(
     enroll: Enroll = None,
     trials: Trials = None,
     overrides: Overrides = None,
+    calibration_trials: CalibrationTrials = None,
+    calibration_enroll: CalibrationEnroll = None,
     skip_bad: SkipBad = False,
     workers: Workers = None,
 ) -> None:
     """Train a system on the catalog's background, then score its trials."""
-    options = _options(store, out, skip_bad, workers)
-    _summarise(
-        supervox.run(recipe, catalog, enroll=enroll, trials=trials, settings=_settings(overrides), **options), out
-    )
+    options = _options(store, out, skip_bad, workers) | _training(overrides, calibration_trials, calibration_enroll)
+    _summarise(supervox.run(recipe, catalog, enroll=enroll, trials=trials, **options), out)
 
 
 @app.command()
@@ -66,13 +65,14 @@ def train(
     store: Store,
     out: Out,
     overrides: Overrides = None,
+    calibration_trials: CalibrationTrials = None,
+    calibration_enroll: CalibrationEnroll = None,
     skip_bad: SkipBad = False,
     workers: Workers = None,
 ) -> None:
     """Train a system on the catalog's background."""
-    _summarise(
-        supervox.train(recipe, catalog, settings=_settings(overrides), **_options(store, out, skip_bad, workers)), out
-    )
+    options = _options(store, out, skip_bad, workers) | _training(overrides, calibration_trials, calibration_enroll)
+    _summarise(supervox.train(recipe, catalog, **options), out)
 
 
 @app.command()
@@ -90,6 +90,36 @@ def score(
     _summarise(
         supervox.score(system, catalog, enroll=enroll, trials=trials, **_options(store, out, skip_bad, workers)), out
     )
+
+
+@app.command()
+def sweep(
+    recipe: Recipe,
+    catalog: Catalog,
+    store: Store,
+    out: Out,
+    vary: Vary = None,
+    enroll: Enroll = None,
+    trials: Trials = None,
+    overrides: Overrides = None,
+    skip_bad: SkipBad = False,
+    workers: Workers = None,
+) -> None:
+    """Run variants of a recipe on shared artifacts, and compare them in one table and one DET plot."""
+    from supervox.recipes.loading import parse_choices
+    from supervox.report.folder import sweep_metrics
+
+    choices, options = dict(map(parse_choices, vary or ())), _options(store, out, skip_bad, workers)
+    supervox.sweep(
+        recipe, catalog, vary=choices, enroll=enroll, trials=trials, settings=_settings(overrides), **options
+    )
+    variants = sweep_metrics(Path(out).expanduser())
+    typer.echo("\n\n".join([*map(as_text, sweep_tables(variants)), method_note(next(iter(variants.values())))]))
+    typer.echo(f"The DET plot is in {Path(out, 'report.html')}, and in det.pdf and det.png beside it.")
+
+
+def _training(overrides: list[str] | None, trials: str | None, enroll: str | None) -> dict[str, Any]:
+    return {"settings": _settings(overrides), "calibration_trials": trials, "calibration_enroll": enroll}
 
 
 def _options(store: str, out: str, skip_bad: bool, workers: int | None) -> dict[str, Any]:
@@ -111,11 +141,16 @@ def _summarise(result: "xr.Dataset", out: str) -> None:
             f"Trained on {result.sizes['session']:,} sessions. Use the system with: supervox score {out} CATALOG ..."
         )
         return
-    typer.echo(f"Wrote {result['score'].size:,} scores to {out}. They are not calibrated.")
+    kind = "calibrated log-likelihood ratios" if result.attrs["calibrated"] else "not calibrated"
+    typer.echo(f"Wrote {result['score'].size:,} scores and report.html to {out}. They are {kind}.")
     if metrics := result.attrs.get("metrics"):
         typer.echo(
             f"EER {metrics['eer']:.2%} (convex hull), minDCF {metrics['min_dcf']:.3f} (SRE08 costs, normalised), "
             f"over {metrics['targets']:,} target and {metrics['nontargets']:,} non-target trials"
         )
+        if "cllr" in metrics:
+            typer.echo(
+                f"actDCF {metrics['act_dcf']:.3f}, Cllr {metrics['cllr']:.3f}, minCllr {metrics['min_cllr']:.3f}"
+            )
     elif "label" in result.coords:
         typer.echo("No error rates: they need both target and non-target trials.")

@@ -21,18 +21,25 @@ def read_bytes(location: Location) -> bytes:
         raise SupervoxError(f"{location}: {cause(error)}") from None
 
 
-def as_text(location: Location, data: bytes) -> str:
+def encoding_of(location: Location, data: bytes) -> str:
     decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
     if decoded is None:
         raise SupervoxError(f"{location} is not text. Save it in UTF-8")
-    return str(decoded)
+    return decoded.encoding
 
 
 def read_toml(location: Location) -> dict[str, Any]:
+    data = read_bytes(location)
     try:
-        return tomllib.loads(as_text(location, read_bytes(location)))
+        return tomllib.loads(data.decode(encoding_of(location, data)).removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError as error:
         raise SupervoxError(f"{location} is not valid TOML: {error}") from None
+
+
+def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key; any other value replaces the base's."""
+    groups = [name for name in changes if isinstance(base.get(name), dict) and isinstance(changes[name], dict)]
+    return base | changes | {name: merge(base[name], changes[name]) for name in groups}
 
 
 def validate[M: BaseModel](model: type[M], values: Mapping[str, Any], source: object) -> M:

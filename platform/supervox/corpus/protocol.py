@@ -13,9 +13,9 @@ from supervox.errors import SupervoxError, listing
 
 type ListUrl = str | os.PathLike[str] | None
 
-_LABELS = {
+LABELS = {
     "target": "tgt tar true t yes y 1 1.0 same",
-    "nontarget": "non imp impostor imposter false f no n 0 0.0 different",
+    "nontarget": "non imp impostor imposter false f no n 0 0.0 -1 different",
 }
 
 
@@ -34,11 +34,15 @@ class Protocol:
         """Only the models that some trial names are enrolled."""
         return cls(enrolment.join(trials, on="model", how="semi"), trials["session"].unique(), trials)
 
-    def of_models(self, models: pl.Series) -> "Protocol":
+    @property
+    def has_trials(self) -> bool:
+        return not (self.enrolment.is_empty() or self.tests.is_empty())
+
+    def narrowed(self, models: pl.Series, tests: pl.Series) -> "Protocol":
         wanted = pl.col("model").is_in(models.implode())
         if self.trials is None:
-            return Protocol(self.enrolment.filter(wanted), self.tests, None)
-        return Protocol.listed(self.enrolment, self.trials.filter(wanted))
+            return Protocol(self.enrolment.filter(wanted), tests, None)
+        return Protocol.listed(self.enrolment, self.trials.filter(wanted, pl.col("session").is_in(tests.implode())))
 
     def without(self, sessions: pl.Series) -> tuple["Protocol", pl.DataFrame]:
         """What can be scored without these sessions, and the trials that cannot."""
@@ -61,59 +65,91 @@ class Protocol:
 class Lists:
     """A catalog's lists, or those named in their place. Each is read when first needed."""
 
-    def __init__(self, catalog: Catalog, enroll: ListUrl = None, trials: ListUrl = None) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        enroll: ListUrl = None,
+        trials: ListUrl = None,
+        calibration_enroll: ListUrl = None,
+        calibration_trials: ListUrl = None,
+    ) -> None:
+        if calibration_enroll is not None and calibration_trials is None:
+            raise SupervoxError("--calibration-enroll needs --calibration-trials")
         self._catalog = catalog
-        given = {"enroll": enroll, "trials": trials}
-        self._locations = {
-            kind: catalog.lists[kind] if url is None else [Location.of(url)] for kind, url in given.items()
-        }
+        self._enroll = catalog.lists["enroll"] if enroll is None else [Location.of(enroll)]
+        self._trial_lists = catalog.lists["trials"] if trials is None else [Location.of(trials)]
+        self._calibration = calibration_enroll, calibration_trials
 
     def background(self) -> pl.DataFrame:
         """The sessions that may train a system."""
         sessions = self._catalog.sessions
         chosen = pl.col("role") == "background"
         if sessions["role"].has_nulls():
-            lists = [table["session"] for table in (self._enrolment, self._trials) if table is not None]
-            listed = pl.col("session").is_in(pl.concat([sessions["session"].clear(), *lists]).unique().implode())
+            lists = [table["session"] for table in (self.enrolment, self._trials) if table is not None]
+            listed = pl.col("session").is_in(pl.concat([self._calibrating, *lists]).unique().implode())
             if "speaker" in sessions.columns:
                 listed = listed.any().over("speaker") | pl.col("speaker").is_null()
             chosen = chosen.fill_null(~listed)
         return sessions.filter(chosen)
 
     def protocol(self) -> Protocol:
-        if self._enrolment is None:
-            raise SupervoxError(f"{self._catalog.location} has no enroll.csv. Add one, or name a list with --enroll")
+        enrolment = self._require(self.enrolment, "--enroll")
         if self._trials is not None:
-            unknown = ~pl.col("model").is_in(self._enrolment["model"].unique().implode())
-            refuse(self._trials, unknown, "models that the enrolment list lacks", "model")
-            return Protocol.listed(self._enrolment, self._trials)
-        others = pl.concat([self.background()["session"], self._enrolment["session"]])
+            return _joined(enrolment, self._trials)
+        others = pl.concat([self.background()["session"], enrolment["session"], self._calibrating])
         tests = self._catalog.sessions.filter(~pl.col("session").is_in(others.implode()))["session"]
         if tests.is_empty():
             raise SupervoxError("There is no trial list, and no session to test: each is background or enrols a model")
-        return Protocol(self._enrolment, tests, None)
+        return Protocol(enrolment, tests, None)
 
     @cached_property
-    def _enrolment(self) -> pl.DataFrame | None:
-        return self._read("enroll")
+    def calibration(self) -> Protocol | None:
+        enroll, url = self._calibration
+        if url is None:
+            return None
+        trials = self._read([Location.of(url)], labelled=True)
+        if trials is None or "label" not in trials.columns:
+            raise SupervoxError(f"{Location.of(url)} has no labels, which calibration needs")
+        enrolment = self.enrolment if enroll is None else self._read([Location.of(enroll)])
+        return _joined(self._require(enrolment, "--calibration-enroll"), trials.sort("model", "session"))
+
+    @cached_property
+    def enrolment(self) -> pl.DataFrame | None:
+        return self._read(self._enroll)
 
     @cached_property
     def _trials(self) -> pl.DataFrame | None:
-        trials = self._read("trials")
-        if trials is None or "label" not in trials.columns:
-            return trials
-        if trials["label"].is_null().all():
-            return trials.drop("label")
-        return standardise(trials, "label", _LABELS, optional=False)
+        return self._read(self._trial_lists, labelled=True)
 
-    def _read(self, kind: str) -> pl.DataFrame | None:
-        if not self._locations[kind]:
+    @property
+    def _calibrating(self) -> pl.Series:
+        return self.calibration.sessions if self.calibration else self._catalog.sessions["session"].clear()
+
+    def _require(self, enrolment: pl.DataFrame | None, option: str) -> pl.DataFrame:
+        if enrolment is None:
+            raise SupervoxError(f"{self._catalog.location} has no enroll.csv. Add one, or name a list with {option}")
+        return enrolment
+
+    def _read(self, locations: list[Location], *, labelled: bool = False) -> pl.DataFrame | None:
+        if not locations:
             return None
-        table = pl.concat([read_table(each, ["model", "session"]) for each in self._locations[kind]], how="diagonal")
+        table = pl.concat([read_table(each, ["model", "session"]) for each in locations], how="diagonal")
         unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
         refuse(table, unknown, "sessions that the catalog lacks", "session")
         refuse(table, ~pl.struct("model", "session").is_first_distinct(), "duplicate rows", "model", "session")
-        return table
+        if not labelled or "label" not in table.columns:
+            return table
+        return (
+            table.drop("label")
+            if table["label"].is_null().all()
+            else standardise(table, "label", LABELS, optional=False)
+        )
+
+
+def _joined(enrolment: pl.DataFrame, trials: pl.DataFrame) -> Protocol:
+    unknown = ~pl.col("model").is_in(enrolment["model"].unique().implode())
+    refuse(trials, unknown, "models that the enrolment list lacks", "model")
+    return Protocol.listed(enrolment, trials)
 
 
 def refuse_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> None:
@@ -130,8 +166,8 @@ def refuse_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame)
     if not leaks.is_empty():
         names = leaks.select(pl.coalesce(pl.format("{} (speaker {})", "session", "speaker"), "session")).to_series()
         raise SupervoxError(
-            "The lists name sessions of the background or of its speakers, whose scores would be wrong. "
-            f"Take them out of the lists, or their speakers out of the background: {listing(names)}"
+            "The lists name sessions or speakers of the background or the calibration, whose scores would be wrong. "
+            f"Take them out of one or the other: {listing(names)}"
         )
 
 

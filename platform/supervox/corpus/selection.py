@@ -1,34 +1,84 @@
-"""Choosing sessions by their columns, and sampling them by seed."""
+"""Choosing sessions by their columns, sampling them by seed, and grouping them into models."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import polars as pl
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import fraction
 from supervox.settings import Settings
 
 
-class Selection(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+def _as_lists(where: Any) -> Any:
+    if not isinstance(where, dict):
+        return where
+    lists = {column: wanted if isinstance(wanted, list) else [wanted] for column, wanted in where.items()}
+    return {column.strip().lower(): [str(value).lower() for value in values] for column, values in lists.items()}
 
-    where: dict[str, str | list[str]] = {}
+
+type Where = Annotated[dict[str, list[str]], BeforeValidator(_as_lists)]
+"""The values that each of some columns may have, in any letter case."""
+
+
+class Selection(Settings):
+    where: Where = {}
     max_size: int | None = Field(default=None, ge=1)
 
-    def choose(self, sessions: pl.DataFrame, seed: int, setting: str) -> pl.DataFrame:
-        """The matching sessions. Whether one is sampled follows from its id, not from its row."""
-        for typed, wanted in self.where.items():
-            column = typed.strip().lower()
-            if column not in sessions.columns:
-                raise SupervoxError(f"{setting}.where selects by {column}, but the catalog has no such column")
-            values = [value.lower() for value in ([wanted] if isinstance(wanted, str) else wanted)]
-            cells = sessions[column].cast(pl.String)
-            sessions = sessions.filter(cells.str.to_lowercase().is_in(values))
-            if sessions.is_empty():
-                present = listing(cells.drop_nulls().unique().sort().head(20)) or "no value"
-                raise SupervoxError(
-                    f"{setting}.where selects no session: none has {column} = {listing(values)}; found {present}"
-                )
-        if self.max_size is None or len(sessions) <= self.max_size:
-            return sessions
-        draws = pl.Series([fraction(f"{seed}:{session}") for session in sessions["session"]])
-        return sessions.filter(draws.rank("ordinal") <= self.max_size)
+    def candidates(self, sessions: pl.DataFrame, setting: str) -> pl.DataFrame:
+        found = sessions.filter(matches(sessions, self.where, f"{setting}.where"))
+        if found.is_empty():
+            wanted = " and ".join(f"{column} = {' or '.join(values)}" for column, values in self.where.items())
+            present = sessions.select(pl.concat_str(list(self.where), separator="/")).to_series().drop_nulls().unique()
+            raise SupervoxError(
+                f"{setting}.where selects no session: none has {wanted}; found {listing(present.sort().head(20)) or 'no value'}"
+            )
+        return found
+
+
+def matches(sessions: pl.DataFrame, where: Where, setting: str) -> pl.Expr:
+    require_columns(sessions, list(where), setting)
+    tests = (text_of(column).is_in(values).fill_null(False) for column, values in where.items())
+    return pl.all_horizontal(pl.col("session").is_not_null(), *tests)
+
+
+def text_of(column: str) -> pl.Expr:
+    """A column's values as conditions compare them."""
+    return pl.col(column).cast(pl.String).str.to_lowercase()
+
+
+def require_columns(sessions: pl.DataFrame, columns: Sequence[str], setting: str) -> None:
+    if absent := [column for column in columns if column not in sessions.columns]:
+        raise SupervoxError(f"{setting} needs the column {listing(absent)}, which the catalog lacks")
+
+
+def sample(table: pl.DataFrame, column: str, most: int | None, seed: int, within: str | None = None) -> pl.DataFrame:
+    """The rows of at most `most` of a column's values. Whether one is drawn follows from it, not from its row."""
+    if most is None or (within is None and len(table) <= most):
+        return table
+    place = pl.col("_draw").rank("dense")
+    drawn = table.with_columns(_draw=draws(table[column], seed))
+    return drawn.filter((place.over(within) if within else place) <= most).drop("_draw")
+
+
+def draws(names: pl.Series, seed: int) -> pl.Series:
+    return pl.Series([fraction(f"{seed}:{name}") for name in names], dtype=pl.Float64)
+
+
+def with_origins(sessions: pl.DataFrame) -> pl.DataFrame:
+    """Fill in `speaker` and `recording`: an unknown speaker is the session's own, and a file is one recording."""
+    known = {
+        name: pl.col(name) if name in sessions.columns else pl.lit(None, pl.String) for name in ("speaker", "recording")
+    }
+    return sessions.with_columns(
+        speaker=pl.coalesce(known["speaker"], "\t" + pl.col("session")),
+        recording=pl.coalesce(known["recording"], pl.col("path")),
+    )
+
+
+def with_models(sessions: pl.DataFrame, length: int, alike: Sequence[str] = ()) -> pl.DataFrame:
+    """Add `model`: runs of up to `length` sessions of one speaker and recording, named after their first."""
+    together = list(dict.fromkeys(["speaker", "recording", *alike]))
+    numbered = sessions.sort("session").with_columns(_run=pl.int_range(pl.len()).over(together) // length)
+    return numbered.with_columns(model=pl.col("session").first().over(*together, "_run")).drop("_run")

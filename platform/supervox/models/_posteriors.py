@@ -29,6 +29,18 @@ _LOG2_NEGLIGIBLE = np.float32(np.log2(1e-5))
 
 
 @inlined
+def _score_block(frames: Array, centre: Array, coefficients: Array, expanded: Array, scores: Array) -> None:
+    half = len(coefficients) // 2
+    for t in range(len(frames)):
+        expanded[t, 0] = 1
+        for d in range(len(centre)):
+            x = frames[t, d] - centre[d]
+            expanded[t, np.uintp(1 + d)] = x
+            expanded[t, np.uintp(half + 1 + d)] = x * x
+    np.dot(expanded[: len(frames)], coefficients, scores[: len(frames)])
+
+
+@inlined
 def _row_maximum(scores: Array, start: int, width: int) -> np.float32:
     a, b = load(scores, start), load(scores, start + LANES)
     for at in range(start, start + width, GROUP):
@@ -66,7 +78,7 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
     coefficients: (2 * half, components), mapping an expanded frame to log2 joint densities.
     sums: (components, half or 2 * half), float64.
     """
-    dimensions, half, components = len(centre), len(coefficients) // 2, coefficients.shape[1]
+    half, components = len(coefficients) // 2, coefficients.shape[1]
     width = sums.shape[1]
     expanded = np.zeros((_BLOCK, 2 * half), np.float32)
     scores = np.empty((_BLOCK, components), np.float32)
@@ -76,13 +88,7 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
     likelihood = 0.0
     for first in range(0, len(frames), _BLOCK):
         size = min(_BLOCK, len(frames) - first)
-        for t in range(size):
-            expanded[t, 0] = 1
-            for d in range(dimensions):
-                x = frames[np.uintp(first + t), d] - centre[d]
-                expanded[t, np.uintp(1 + d)] = x
-                expanded[t, np.uintp(half + 1 + d)] = x * x
-        np.dot(expanded[:size], coefficients, scores[:size])
+        _score_block(frames[first : first + size], centre, coefficients, expanded, scores)
         for t in range(size):
             top = _row_maximum(scores, t * components, components)
             count = _select(scores, t * components, components, top + _LOG2_NEGLIGIBLE, chosen)
@@ -113,3 +119,35 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
                     sums[k, j] += partial[k, j]
                     partial[k, j] = 0
     return likelihood
+
+
+@kernel
+def choose_top(frames: Array, centre: Array, coefficients: Array, best: Array, below_top: Array) -> None:
+    """Fill each frame's row with its likeliest components, and their log2 densities less the highest."""
+    components, wanted = coefficients.shape[1], best.shape[1]
+    expanded = np.zeros((_BLOCK, len(coefficients)), np.float32)
+    scores = np.empty((_BLOCK, components), np.float32)
+    chosen = np.empty(components + LANES, np.uint32)
+    values = np.empty(components + LANES, np.float32)
+    taken = np.empty(components + 1, np.bool_)
+    for first in range(0, len(frames), _BLOCK):
+        size = min(_BLOCK, len(frames) - first)
+        _score_block(frames[first : first + size], centre, coefficients, expanded, scores)
+        for t in range(size):
+            top = _row_maximum(scores, t * components, components)
+            count, reach = 0, np.float32(16)
+            while count < wanted and reach < 1e29:
+                count = _select(scores, t * components, components, top - reach, chosen)
+                reach *= np.float32(2)
+            for i in range(count):
+                values[i], taken[i] = scores[t, chosen[i]], False
+            store(values, count, broadcast(-np.inf))
+            for i in range(count):
+                rank = 0
+                for at in range(0, count, LANES):
+                    rank += count_bits(bits_where_greater(load(values, at), broadcast(values[i])))
+                while taken[rank]:  # a tie
+                    rank += 1
+                taken[rank] = True
+                if rank < wanted:
+                    best[first + t, rank], below_top[first + t, rank] = chosen[i], values[i] - top

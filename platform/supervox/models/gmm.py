@@ -8,7 +8,7 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.kernels.simd import STRIP, padded
-from supervox.models._posteriors import GROUP, accumulate
+from supervox.models._posteriors import GROUP, accumulate, choose_top
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,22 @@ class Gmm:
         centred = sums[:, 0, 1:] - count[:, None] * self._offsets
         return count.astype(np.float32), centred.astype(np.float32)
 
+    def top_components(self, frames: Array, count: int) -> tuple[Array, Array]:
+        """Each frame's likeliest components, and their log posteriors among themselves."""
+        shape = len(frames), min(count, len(self.weights))
+        best, bits = np.zeros(shape, np.uint16), np.full(shape, np.nan, np.float32)
+        choose_top(self._checked(frames), self.centre, self._coefficients, best, bits)
+        nats = bits * np.float32(np.log(2))
+        totals = np.exp(nats) @ np.ones(shape[1], np.float32)
+        if not np.isfinite(totals).all():
+            raise ValueError("frames must be finite")
+        return best, nats - np.log(totals)[:, None]
+
+    def _checked(self, frames: Array) -> Array:
+        if frames.shape[1:] != self.centre.shape:
+            raise ValueError(f"expected frames of {len(self.centre)} dimensions, got shape {frames.shape}")
+        return np.ascontiguousarray(frames, np.float32)
+
     @cached_property
     def _offsets(self) -> Array:
         return np.asarray(self.means - self.centre, np.float64)
@@ -72,11 +88,9 @@ class Gmm:
 
     def _accumulate(self, frames: Array, orders: int) -> tuple[Array, float]:
         components, dimensions = self.means.shape
-        if frames.ndim != 2 or frames.shape[1] != dimensions:
-            raise ValueError(f"expected frames of {dimensions} dimensions, got shape {frames.shape}")
         expanded, columns = self._coefficients.shape
         sums = np.zeros((columns, orders * expanded // 2))
-        bits = accumulate(np.ascontiguousarray(frames, np.float32), self.centre, self._coefficients, sums)
+        bits = accumulate(self._checked(frames), self.centre, self._coefficients, sums)
         if not np.isfinite(bits):
             raise ValueError("frames must be finite")
         return sums.reshape(columns, orders, -1)[:components, :, : 1 + dimensions], bits * np.log(2)

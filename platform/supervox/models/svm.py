@@ -23,14 +23,15 @@ class InseparableError(ValueError):
         self.targets = targets
 
 
-def train_svms(targets: Array, negatives: Iterable[Array], gram: Array) -> Rows:
+def train_svms(targets: Array, negatives: Iterable[Array], gram: Array, allowed: Array | bool = True) -> Rows:
     """Per target: `weight` and `bias`, which score it +1, and its `product` with each negative and `square`.
 
     `negatives` are blocks of rows, read twice in order; `gram` holds all their inner products.
+    `allowed`, of shape (targets, negatives), says which of them each target may use.
     """
     targets = np.ascontiguousarray(targets, np.float32)
     products = np.hstack([targets @ block.T for block in negatives], dtype=np.float32)
-    mixtures = _nearest_points(products, gram, np.arange(len(gram)))
+    mixtures = _nearest_points(products, gram, allowed)
     gaps, first = targets.copy(), 0
     for block in negatives:
         weights = np.ascontiguousarray(mixtures[:, first : first + len(block)])
@@ -45,7 +46,7 @@ def train_svms(targets: Array, negatives: Iterable[Array], gram: Array) -> Rows:
     }
 
 
-def held_out_scores(svms: Rows, gram: Array, folds: Array) -> Array:
+def held_out_scores(svms: Rows, gram: Array, folds: Array, allowed: Array | bool = True) -> Array:
     """Each negative's score, as (targets, negatives), from SVMs trained without its fold.
 
     An SVM pins its support vectors at -1, so its own scores for them say little of a new impostor's.
@@ -53,7 +54,7 @@ def held_out_scores(svms: Rows, gram: Array, folds: Array) -> Array:
     products, squares = np.array(svms["product"], np.float32), svms["square"]
     scores = np.empty_like(products)
     for fold in np.unique(folds):
-        mixtures = _nearest_points(products, gram, np.flatnonzero(folds != fold))
+        mixtures = _nearest_points(products, gram, allowed & (folds != fold))
         gap_by_negative = products.copy()
         subtract_weighted_rows(mixtures, gram, gap_by_negative)
         gap_by_target = squares - np.vecdot(mixtures, products)
@@ -62,15 +63,16 @@ def held_out_scores(svms: Rows, gram: Array, folds: Array) -> Array:
     return scores
 
 
-def _nearest_points(products: Array, gram: Array, allowed: Array) -> Array:
-    """For each target, the mixture of the allowed negatives that lies nearest to it."""
-    if gram.shape != (products.shape[1],) * 2 or not len(allowed):
-        raise ValueError(f"cannot use {len(allowed)} of {products.shape[1]} negatives with a {gram.shape} Gram matrix")
+def _nearest_points(products: Array, gram: Array, allowed: Array | bool) -> Array:
+    """For each target, the mixture of its allowed negatives that lies nearest to it."""
+    if gram.shape != (products.shape[1],) * 2:
+        raise ValueError(f"a Gram matrix of shape {gram.shape} does not fit {products.shape[1]} negatives")
     gram = np.ascontiguousarray(gram, np.float32)
     scale, typical = gram.diagonal().max(), gram.mean(0)
     mixtures = np.zeros(products.shape, np.float32)
-    for row, mixture in zip(products, mixtures, strict=True):
-        if not nearest_in_hull(gram, row, allowed[np.argsort((typical - row)[allowed])], scale, mixture):
+    for row, usable, mixture in zip(products, np.broadcast_to(allowed, products.shape), mixtures, strict=True):
+        order = np.argsort(typical - row)
+        if not (usable.any() and nearest_in_hull(gram, row, order[usable[order]], scale, mixture)):
             mixture[:] = np.nan  # `_margin_scale` reports it with the others
     return mixtures
 

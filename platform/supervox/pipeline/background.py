@@ -1,97 +1,149 @@
 """Which background sessions train which piece of which branch, and whether they suffice."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from itertools import product
 
+import numpy as np
 import polars as pl
 
-from supervox.corpus.protocol import with_speakers
-from supervox.corpus.selection import Selection
+from supervox.arrays import Array
+from supervox.corpus.selection import Selection, require_columns, sample, text_of, with_models, with_origins
 from supervox.corpus.tables import refuse
 from supervox.errors import SupervoxError
+from supervox.frontend.features import FrontEnd
 from supervox.models.em import LEAST_FRAMES_PER_GAUSSIAN
-from supervox.recipes.recipe import Recipe
+from supervox.pipeline.branches import POOLED, Branch
+from supervox.recipes.recipe import Design, NapSettings, Recipe
+from supervox.stages.enrolment import Enrolment, Model
+from supervox.stages.features import Features
 
-POOLED = ""
-"""The name of the one branch of a system that ignores gender."""
 
-
-@dataclass(frozen=True, eq=False)
 class Background:
-    """One branch's sessions."""
+    """One branch's sessions. The `held_out` speakers may train the UBM, but nothing after it."""
 
-    sessions: pl.Series
-    ubm: list[str]
-    nap: dict[str, str]  # with each session's speaker
-    negatives: dict[str, str]  # likewise
-    z_cohort: list[str]
+    def __init__(self, design: Design, sessions: pl.DataFrame, held_out: Collection[str] = ()) -> None:
+        self.design = design
+        self.candidates: set[str] = set()
+        """Every session that a selection could draw."""
+        table = with_origins(sessions)
+        # Numbered by first session, so that renaming a speaker changes no key.
+        numbers = table.select(pl.col("session").min().over("speaker").rank("dense")).to_series()
+        self._speaker_of = dict(zip(table["session"], numbers, strict=True))
+        self.ubm: list[str] = self._draw(table, design.ubm.sessions, "ubm.sessions")["session"].to_list()
+
+        table = table.filter(~pl.col("speaker").is_in(list(held_out)))
+        if table.is_empty():
+            raise SupervoxError("no speaker is left when those that calibrate are held out")
+        self.nap = pl.DataFrame()
+        self.negatives: list[str] = []
+        self.z_cohort: list[str] = []
+        self.t_cohort: Enrolment = {}
+        if design.backend == "svm":
+            self.negatives = self._draw(table, design.svm.negatives, "svm.negatives")["session"].to_list()
+            if design.nap.rank:
+                self.nap = _paired(self._draw(table, design.nap.sessions, "nap.sessions"), design.nap)
+        if design.norm.uses_z:
+            self.z_cohort = self._draw(table, design.norm.z_cohort, "norm.z_cohort")["session"].to_list()
+        if design.norm.uses_t:
+            cohort = design.norm.t_cohort
+            enrolment = with_models(self._match(table, cohort, "norm.t_cohort"), cohort.enrol_sessions)
+            models = sample(enrolment, "model", cohort.max_size, design.seed).group_by("model").agg("session")
+            self.t_cohort = {name: Model(tuple(ids), self._speaker_of[name]) for name, ids in models.iter_rows()}
+
+    def speakers(self, sessions: Collection[str]) -> Array:
+        return np.array([self._speaker_of[session] for session in sessions], np.int64)
+
+    def shortages(self, frames: Mapping[str, int] | None) -> Iterator[str]:
+        design, components = self.design, self.design.ubm.components
+        if frames is not None and components > (
+            most := sum(frames[each] for each in self.ubm) // LEAST_FRAMES_PER_GAUSSIAN
+        ):
+            yield (
+                f"ubm.components is {components}, but the background has speech for at most {most} Gaussians "
+                f"of {LEAST_FRAMES_PER_GAUSSIAN} frames. Lower it, or add sessions"
+            )
+        if design.backend == "svm" and (rank := design.nap.rank):
+            if rank > (most := _most_directions(self.nap, design.nap)):
+                yield (
+                    f"nap.rank is {rank}, but the background allows at most {most}: one for each session of a speaker "
+                    "(or other group of nap.pairs) after their first. Lower it (0 turns NAP off), or add such sessions"
+                )
+            if rank >= (size := components * design.frontend.dimensions):
+                yield f"nap.rank is {rank}, but supervectors have only {size} dimensions. Lower it"
+        # A cohort model's SVM does without its own speaker, and its Z-norm without one more.
+        least = 2 + (design.norm.method == "zt")
+        if self.negatives and len(set(self.speakers(self.negatives))) < least:
+            yield f"svm.negatives selects too few speakers; at least {least} are needed"
+        cohorts = {"z_cohort": len(self.z_cohort), "t_cohort": len(self.t_cohort)}
+        for name, size in cohorts.items():
+            if 0 < size < (needed := design.norm.top_of(size) or 2) or size == 1:
+                yield f"norm.{name} selects {size}, and at least {max(needed, 2)} are needed. Enlarge it, or lower norm.top"
+
+    def _match(self, table: pl.DataFrame, selection: Selection, setting: str) -> pl.DataFrame:
+        found = selection.candidates(table, setting)
+        self.candidates.update(found["session"])
+        return found
+
+    def _draw(self, table: pl.DataFrame, selection: Selection, setting: str) -> pl.DataFrame:
+        return sample(self._match(table, selection, setting), "session", selection.max_size, self.design.seed)
 
 
 def divide_background(
-    recipe: Recipe, sessions: pl.DataFrame, frames: Mapping[str, int] | None = None
-) -> dict[str, Background]:
-    """Apply the recipe's selections. With each session's `frames`, also check the amount of speech."""
+    recipe: Recipe,
+    sessions: pl.DataFrame,
+    features: Mapping[FrontEnd, Features] | None = None,
+    held_out: Collection[str] = (),
+) -> dict[Branch, Background]:
+    """Apply the recipe's selections. With `features`, also check the amount of speech."""
     if sessions.is_empty():
         raise SupervoxError(
             "There is no background session to train on. Give some sessions the role background or, "
             "in a catalog without roles, leave some speakers out of the lists"
         )
-    branches = {POOLED: sessions}
-    if recipe.ubm.by_gender and sessions["gender"].is_not_null().any():
-        problem = "background sessions without a gender; give them one, or set ubm.by_gender=false"
-        refuse(sessions, pl.col("gender").is_null(), problem, "session")
-        branches = {gender: sessions.filter(gender=gender) for gender in sorted(sessions["gender"].unique())}
-
+    require_columns(sessions, recipe.conditions, "The recipe's routing")
     backgrounds, faults = {}, []
-    for branch, table in branches.items():
-        try:
-            backgrounds[branch] = _select(recipe, table)
-            found = _shortages(recipe, backgrounds[branch], frames)
-        except SupervoxError as error:
-            found = [str(error)]
-        faults += [f"Gender {branch}: {fault}" if branch else fault for fault in found]
+    for member, (name, route) in product(recipe.members, recipe.all_routes.items()):
+        design = recipe.design(member, name)
+        for gender, table in _by_gender(design, sessions).items():
+            if gender and gender not in route.enrol.get("gender", [gender]):
+                continue
+            branch = Branch(member, name, gender)
+            try:
+                backgrounds[branch] = Background(design, table, held_out)
+                found = list(backgrounds[branch].shortages(features[design.frontend].frames if features else None))
+            except SupervoxError as error:
+                found = [str(error)]
+            faults += [f"Branch {branch.label}: {fault}" if branch.label else fault for fault in found]
     if faults:
         raise SupervoxError("\n".join(faults))
     return backgrounds
 
 
-def _select(recipe: Recipe, table: pl.DataFrame) -> Background:
-    def choose(selection: Selection, setting: str) -> dict[str, str]:
-        # A session of an unknown speaker is taken for a speaker of its own.
-        chosen = with_speakers(selection.choose(table, recipe.seed, setting))
-        return {session: speaker or f"\0{session}" for session, speaker in chosen.iter_rows()}
+def _by_gender(design: Design, sessions: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    if not design.ubm.by_gender or sessions["gender"].is_null().all():
+        return {POOLED: sessions}
+    problem = "background sessions without a gender; give them one, or set ubm.by_gender=false"
+    refuse(sessions, pl.col("gender").is_null(), problem, "session")
+    return {gender: sessions.filter(gender=gender) for gender in sorted(sessions["gender"].unique())}
 
-    nap = choose(recipe.nap.sessions, "nap.sessions") if recipe.nap.rank else {}
-    session_counts = Counter(nap.values())
-    return Background(
-        table["session"],
-        ubm=list(choose(recipe.ubm.sessions, "ubm.sessions")),
-        nap={session: speaker for session, speaker in nap.items() if session_counts[speaker] > 1},
-        negatives=choose(recipe.svm.negatives, "svm.negatives"),
-        z_cohort=list(choose(recipe.norm.z_cohort, "norm.z_cohort")) if recipe.norm.method == "z" else [],
+
+def _paired(table: pl.DataFrame, nap: NapSettings) -> pl.DataFrame:
+    """The sessions that some rule pairs, with each value in the rules' columns as a number."""
+    columns = list(dict.fromkeys(column for rule in nap.pairs for column in rule.same + rule.different))
+    require_columns(table, columns, "nap.pairs")
+    for column in columns:
+        refuse(table, pl.col(column).is_null(), f"nap.pairs needs the {column} of these sessions", "session")
+    values = {name: pl.col(name) if name == "speaker" else text_of(name) for name in columns}
+    numbered = table.select(
+        "session", **{f"_{name}": pl.col("session").min().over(value).rank("dense") for name, value in values.items()}
     )
+    return numbered.filter(pl.any_horizontal(_group_size(rule.same) > 1 for rule in nap.pairs))
 
 
-def _shortages(recipe: Recipe, background: Background, frames: Mapping[str, int] | None) -> list[str]:
-    faults = []
-    rank, components = recipe.nap.rank, recipe.ubm.components
-    if rank > (most := len(background.nap) - len(set(background.nap.values()))):
-        faults.append(
-            f"nap.rank is {rank}, but the background allows at most {most}: one for each session of a speaker "
-            "after their first. Lower it (0 turns NAP off), or add sessions with a speaker column"
-        )
-    if rank >= (size := components * recipe.frontend.dimensions):
-        faults.append(f"nap.rank is {rank}, but supervectors have only {size} dimensions. Lower it")
-    if recipe.norm.method == "z" and len(background.z_cohort) < 2:
-        faults.append("norm.z_cohort selects one session, and Z-norm needs at least two")
-    if len(set(background.negatives.values())) < 2:
-        faults.append("svm.negatives selects one speaker, and an SVM needs at least two")
-    if frames is not None and components > (
-        most := sum(map(frames.__getitem__, background.ubm)) // LEAST_FRAMES_PER_GAUSSIAN
-    ):
-        faults.append(
-            f"ubm.components is {components}, but the background has speech for at most {most} Gaussians "
-            f"of {LEAST_FRAMES_PER_GAUSSIAN} frames. Lower it, or add sessions"
-        )
-    return faults
+def _most_directions(paired: pl.DataFrame, nap: NapSettings) -> int:
+    groups = (paired.select((1 / _group_size(rule.same)).sum()).item() for rule in nap.pairs if rule.weight > 0)
+    return sum(len(paired) - round(each or 0) for each in groups)
+
+
+def _group_size(same: Collection[str]) -> pl.Expr:
+    return pl.len().over(pl.col("session").is_null(), *(f"_{name}" for name in same))

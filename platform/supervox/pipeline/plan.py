@@ -1,7 +1,7 @@
 """`run`, `train` and `score`: everything is checked, then features are extracted, then the rest."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -9,17 +9,21 @@ import polars as pl
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.protocol import Lists, Protocol, refuse_leaks
+from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
+from supervox.frontend.features import FrontEnd
 from supervox.pipeline.background import divide_background
-from supervox.pipeline.score import Scores, route_models, score_protocol
-from supervox.pipeline.sessions import BadSessionsError, Sessions, prepare_sessions
-from supervox.pipeline.train import train_system
-from supervox.pipeline.trained import Trained
+from supervox.pipeline.branches import Branch, route_trials
+from supervox.pipeline.calibration import plan_folds, train_calibration
+from supervox.pipeline.score import Scores, score_protocol
+from supervox.pipeline.sessions import BadSessionsError, Corpus, prepare_corpus
+from supervox.pipeline.train import train_branches
+from supervox.pipeline.trained import Trained, save_system
 from supervox.recipes.recipe import Recipe
 from supervox.stages.progress import Progress
 from supervox.stages.runner import Runner
 from supervox.store.lease import Lease
-from supervox.store.store import Digest, Store
+from supervox.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -29,60 +33,79 @@ class Workplace:
     progress: Progress
     skip_bad: bool
 
-    @contextmanager
-    def prepared(self, catalog: Catalog, recipe: Recipe, **roles: pl.Series) -> Iterator[tuple[Sessions, pl.DataFrame]]:
-        """The sound sessions and a table of those skipped, with the cluster and the lease held."""
-        with Lease(self.store) as lease, self.pool:
-            sessions, bad = prepare_sessions(
-                Runner(self.store, self.pool, lease, self.progress), catalog, roles, recipe
-            )
-            if not bad.is_empty() and not (self.skip_bad and sessions.features):
-                raise BadSessionsError(bad)
-            yield sessions, bad
-
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
+    corpus: Corpus
     system: Trained
-    artifacts: dict[str, Digest]
-    skipped_sessions: pl.DataFrame
     scores: Scores | None = None
     skipped_trials: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
-def train(place: Workplace, recipe: Recipe, catalog: Catalog) -> Outcome:
-    background = Lists(catalog).background()
-    divide_background(recipe, background)
-    with place.prepared(catalog, recipe, background=background["session"]) as (sessions, bad):
-        system = train_system(sessions, recipe, _without(background, bad))
-        return Outcome(system, sessions.runner.named, bad)
+class Plan:
+    """A command whose input has been checked. Give a recipe to train it, or a trained system."""
 
+    def __init__(self, source: Recipe | Trained, catalog: Catalog, lists: Lists, *, scoring: bool) -> None:
+        self._source, self._catalog = source, catalog
+        self._recipe = source.recipe if isinstance(source, Trained) else source
+        self._needs: dict[FrontEnd, set[str]] = defaultdict(set)
+        self._roles: dict[str, str] = {}
+        branches: Collection[Branch]
+        if isinstance(source, Trained):
+            branches, self._trained_on = source.branches, source.sessions
+            require_columns(catalog.sessions, self._recipe.calibration.side.columns, "The system's calibration")
+        else:
+            branches = self._plan_training(lists)
+        self._protocol = lists.protocol() if scoring else None
+        if self._protocol is not None:
+            refuse_leaks(catalog, self._protocol, self._trained_on)
+            self._plan_scoring(self._protocol, branches)
 
-def score(place: Workplace, system: Trained, catalog: Catalog, lists: Lists) -> Outcome:
-    protocol = lists.protocol()
-    refuse_leaks(catalog, protocol, system.background)
-    route_models(catalog, protocol, system.branches)
-    with place.prepared(catalog, system.recipe, eval=protocol.sessions) as (sessions, bad):
-        for name, digest in (system.pieces | {"system": system.digest}).items():
-            sessions.runner.name(name, sessions.runner.lease.hold(digest))
-        return _score(sessions, system, catalog, protocol, bad)
+    def carry_out(self, place: Workplace) -> Outcome:
+        with Lease(place.store) as lease:
+            runner = Runner(place.store, place.pool, lease, place.progress)
+            corpus = prepare_corpus(runner, self._catalog, self._recipe, self._needs, self._roles)
+            if not corpus.bad.is_empty() and not (
+                place.skip_bad and any(each.parts for each in corpus.features.values())
+            ):
+                raise BadSessionsError(corpus.bad)
+            system = self._source if isinstance(self._source, Trained) else self._train(corpus)
+            for name, digest in (system.pieces | {"system": system.digest}).items():
+                runner.name(name, lease.hold(digest))
+            if self._protocol is None:
+                return Outcome(corpus, system)
+            remaining, lost = self._protocol.without(corpus.bad["session"])
+            if not remaining.has_trials:
+                raise SupervoxError(f"No trial is left without these sessions: {listing(corpus.bad['session'])}")
+            return Outcome(corpus, system, score_protocol(corpus, system, remaining), lost)
 
+    def _plan_training(self, lists: Lists) -> Collection[Branch]:
+        self._background = self._trained_on = lists.background()
+        backgrounds = divide_background(self._recipe, self._background)
+        for background in backgrounds.values():
+            self._needs[background.design.frontend] |= background.candidates
+        self._roles = dict.fromkeys(self._background["session"], "background")
+        if (named := lists.calibration) is not None:
+            refuse_leaks(self._catalog, named, self._background)
+            self._roles |= dict.fromkeys(named.sessions, "calibration")
+            self._trained_on = self._catalog.sessions.filter(pl.col("session").is_in(list(self._roles)))
+        self._folds = plan_folds(self._catalog, self._recipe, self._background, named)
+        for fold in self._folds:
+            self._plan_scoring(fold.protocol, backgrounds)
+        return backgrounds
 
-def run(place: Workplace, recipe: Recipe, catalog: Catalog, lists: Lists) -> Outcome:
-    background, protocol = lists.background(), lists.protocol()
-    refuse_leaks(catalog, protocol, background)
-    route_models(catalog, protocol, divide_background(recipe, background))
-    with place.prepared(catalog, recipe, background=background["session"], eval=protocol.sessions) as (sessions, bad):
-        return _score(sessions, train_system(sessions, recipe, _without(background, bad)), catalog, protocol, bad)
+    def _plan_scoring(self, protocol: Protocol, branches: Collection[Branch]) -> None:
+        recipe = self._recipe
+        for branch, share in route_trials(self._catalog, recipe, protocol, branches).items():
+            self._needs[recipe.design(branch.member, branch.route).frontend].update(share.sessions)
+        if recipe.calibrated and recipe.calibration.side.duration:
+            self._needs[recipe.frontend].update(protocol.sessions)
 
-
-def _score(sessions: Sessions, system: Trained, catalog: Catalog, protocol: Protocol, bad: pl.DataFrame) -> Outcome:
-    remaining, lost = protocol.without(bad["session"])
-    if remaining.enrolment.is_empty() or remaining.tests.is_empty():
-        raise SupervoxError(f"No trial is left without these sessions: {listing(bad['session'])}")
-    scores = score_protocol(sessions, system, remaining, route_models(catalog, protocol, system.branches))
-    return Outcome(system, sessions.runner.named, bad, scores, lost)
-
-
-def _without(sessions: pl.DataFrame, bad: pl.DataFrame) -> pl.DataFrame:
-    return sessions.filter(~pl.col("session").is_in(bad["session"].implode()))
+    def _train(self, corpus: Corpus) -> Trained:
+        runner, recipe = corpus.runner, self._recipe
+        sound, before = ~pl.col("session").is_in(corpus.bad["session"].implode()), set(runner.named)
+        background = self._background.filter(sound)
+        branches = train_branches(corpus, divide_background(recipe, background, corpus.features))
+        calibration = train_calibration(corpus, recipe, background, branches, self._folds) if self._folds else None
+        pieces = {name: digest for name, digest in runner.named.items() if name not in before}
+        return save_system(runner, recipe, branches, calibration, self._trained_on.filter(sound), pieces)

@@ -1,41 +1,65 @@
 """From catalog rows to sessions that stages can use, finding every bad one on the way."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from supervox.corpus.audio import Segment
 from supervox.corpus.catalog import Catalog
+from supervox.corpus.selection import text_of
 from supervox.errors import SupervoxError, listing
+from supervox.frontend.features import FrontEnd
 from supervox.recipes.recipe import Recipe
-from supervox.stages.features import Source, extract_features
+from supervox.stages.features import Features, Source, extract_features
 from supervox.stages.files import identify_files
+from supervox.stages.gmm import add_top_components
 from supervox.stages.runner import Runner
 from supervox.stages.statistics import collect_statistics
-from supervox.store.parts import Parts, select
+from supervox.store.parts import Parts, Piece, select
 from supervox.store.store import Digest
 
 
 @dataclass(frozen=True, eq=False)
 class Sessions:
-    """Sessions that are worked on together. Their statistics are collected once, whoever asks."""
+    """One front end's features, as one branch sees them.
+
+    What follows from features is computed for whole parts, so that branches which want different
+    sessions of a part still share the work.
+    """
 
     runner: Runner
-    features: Parts
-    frames: dict[str, int]
-    role: str = ""
-    _statistics: dict[Digest, Parts] = field(default_factory=dict)
+    features: Features
+    role: str
+    _derived: dict[tuple[object, ...], dict[Digest, Piece]] = field(default_factory=dict)
 
-    def within(self, sessions: pl.Series, role: str, branch: str) -> "Sessions":
-        return Sessions(self.runner.on_branch(branch), select(self.features, sessions.to_list()), self.frames, role)
+    def statistics(self, ubm: Digest, ids: Collection[str]) -> Parts:
+        return self._derive(
+            "statistics", (ubm,), ids, lambda title, parts: collect_statistics(self.runner, title, parts, ubm)
+        )
 
-    def statistics(self, ubm: Digest, sessions: Collection[str]) -> Parts:
-        if ubm not in self._statistics:
-            parts = collect_statistics(self.runner, f"{self.role} statistics", self.features, ubm)
-            self.runner.name(f"{self.role}_statistics", self.runner.index(parts))
-            self._statistics[ubm] = parts
-        return select(self._statistics[ubm], sessions)
+    def top_components(self, ubm: Digest, top: int, ids: Collection[str]) -> Parts:
+        return self._derive(
+            "components", (ubm, top), ids, lambda title, parts: add_top_components(self.runner, title, parts, ubm, top)
+        )
+
+    def _derive(
+        self, name: str, key: tuple[object, ...], ids: Collection[str], compute: Callable[[str, Parts], Parts]
+    ) -> Parts:
+        wanted, known = frozenset(ids), self._derived.setdefault(key, {})
+        parts = [piece for piece in self.features.parts if not wanted.isdisjoint(piece.ids)]
+        if new := tuple(piece for piece in parts if piece.part not in known):
+            known.update(zip((piece.part for piece in new), compute(f"{self.role} {name}", new), strict=True))
+            self.runner.name(f"{self.role}_{name}", self.runner.index(tuple(known.values())))
+        return select([known[piece.part] for piece in parts], wanted)
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    runner: Runner
+    catalog: Catalog
+    features: dict[FrontEnd, Features]
+    bad: pl.DataFrame  # session, path, reason
 
 
 class BadSessionsError(SupervoxError):
@@ -50,40 +74,39 @@ class BadSessionsError(SupervoxError):
         super().__init__("\n".join([f"{count} cannot be used.", *lines, remedy]))
 
 
-def prepare_sessions(
-    runner: Runner, catalog: Catalog, roles: dict[str, pl.Series], recipe: Recipe
-) -> tuple[Sessions, pl.DataFrame]:
-    """Extract the features of each role's sessions. Returns the sound ones, and a table of the others."""
-    table = pl.concat(
-        catalog.sessions.filter(pl.col("session").is_in(ids.implode())).with_columns(role=pl.lit(role))
-        for role, ids in roles.items()
-    )
-    locations = catalog.audio(table)
-    files = identify_files(runner, locations)
+def prepare_corpus(
+    runner: Runner, catalog: Catalog, recipe: Recipe, needs: Mapping[FrontEnd, set[str]], roles: Mapping[str, str]
+) -> Corpus:
+    """Extract the features that each front end needs. Sessions of different roles never share a part."""
+    table = catalog.sessions.filter(pl.col("session").is_in(list(set().union(*needs.values()))))
+    locations = dict(zip(table["session"], catalog.audio(table), strict=True))
+    files = identify_files(runner, list(locations.values()))
+    group = pl.concat_str([text_of(column).fill_null("") for column in ("gender", *recipe.conditions)], separator="/")
     sources, problems = [], {}
-    columns = table.select("session", "side", "start", "end", "role", "gender")
-    for (session, side, start, end, role, gender), location in zip(columns.iter_rows(), locations, strict=True):
-        if (file := files[location]).problem:
+    for session, side, start, end, conditions in table.select("session", "side", "start", "end", group).iter_rows():
+        if (file := files[locations[session]]).problem:
             problems[session] = file.problem
-        else:
-            seconds = max(0, min(end or file.seconds, file.seconds) - (start or 0))
-            sources.append(
-                Source(Segment(session, file.digest, side, start or None, end), location, seconds, f"{role}/{gender}")
-            )
+            continue
+        seconds = max(0, min(end or file.seconds, file.seconds) - (start or 0))
+        segment = Segment(session, file.digest, side, start or None, end)
+        sources.append(Source(segment, locations[session], seconds, f"{roles.get(session, 'eval')}/{conditions}"))
 
-    features = extract_features(runner, sources, recipe.frontend, 60 * recipe.part_minutes)
-    least = recipe.least_speech_seconds
-    for session, frames in features.frames.items():
-        if frames * recipe.frontend.shift_ms < 1000 * least:
-            scarce = f"less than {least:g} s of speech (least_speech_seconds)" if frames else "no speech"
-            problems[session] = features.problems.get(session, scarce)
-    if sound := select(features.parts, features.frames.keys() - problems.keys()):
-        runner.name("features", runner.index(sound))
-    bad = [
-        (session, str(location), problems[session])
-        for session, location in zip(table["session"], locations, strict=True)
-        if session in problems
-    ]
-    return Sessions(runner, sound, features.frames), pl.DataFrame(
-        bad, dict.fromkeys(("session", "path", "reason"), pl.String), orient="row"
+    features, least = {}, recipe.least_speech_seconds
+    for number, (frontend, ids) in enumerate(needs.items(), 1):
+        named = runner.on_branch(str(number) if len(needs) > 1 else "")
+        wanted = [source for source in sources if source.segment.session in ids]
+        found = extract_features(named, wanted, frontend, 60 * recipe.part_minutes)
+        for session, frames in found.frames.items():
+            if frames * frontend.shift_ms < 1000 * least:
+                scarce = f"less than {least:g} s of speech (least_speech_seconds)" if frames else "no speech"
+                problems[session] = found.problems.get(session, scarce)
+        features[frontend] = replace(found, parts=select(found.parts, found.frames.keys() - problems.keys()))
+        if features[frontend].parts:
+            named.name("features", runner.index(features[frontend].parts))
+    bad = [(session, str(locations[session]), reason) for session, reason in sorted(problems.items())]
+    return Corpus(
+        runner,
+        catalog,
+        features,
+        pl.DataFrame(bad, dict.fromkeys(("session", "path", "reason"), pl.String), orient="row"),
     )

@@ -4,56 +4,86 @@ Each node hands its stages only the piece of the tree that they need, so that a 
 in the tree recomputes nothing here.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from supervox.pipeline.sessions import Sessions
-from supervox.stages.cohorts import add_z_moments
-from supervox.stages.enrolment import Enrolment
+from supervox.stages.cohorts import add_neighbours, add_t_terms, add_z_terms
+from supervox.stages.enrolment import Enrolment, sessions_of
 from supervox.stages.svm import enrol_svms
-from supervox.stages.vectors import make_vectors
-from supervox.store.kinds import NORMALISED, SVM
+from supervox.stages.vectors import adapt_models, make_vectors
+from supervox.store import kinds
 from supervox.store.parts import Parts
+from supervox.store.schema import Kind
 from supervox.store.store import Digest, Store
 
 
 class StoredSystem(Protocol):
+    ubm: Digest
+    tile_shape: tuple[int, int]  # the usual numbers of models and tests
+
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts: ...
 
-    def enrol(self, sessions: Sessions, enrolment: Enrolment) -> Parts: ...
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts: ...
 
 
 def open_stored(store: Store, digest: Digest) -> StoredSystem:
-    header = store.header(digest)
-    if header.kind is NORMALISED:
-        return _Normalised(digest, open_stored(store, header.parents["inner"]))
-    assert header.kind is SVM
-    space = header.parents["space"]
-    return _Svm(digest, space, store.header(space).parents["ubm"])
+    return _NODES[store.header(digest).kind](store, digest)
 
 
-@dataclass(frozen=True)
-class _Svm:
-    digest: Digest
-    space: Digest
-    ubm: Digest
+class _Leaf:
+    def __init__(self, store: Store, digest: Digest) -> None:
+        self.digest, self.header = digest, store.header(digest)
+        self.space = self.header.parents["space"]
+        self.ubm = store.header(self.space).parents["ubm"]
+
+
+class _Svm(_Leaf):
+    tile_shape = 256, 2048
 
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
         return make_vectors(sessions.runner, title, sessions.statistics(self.ubm, ids), self.space)
 
-    def enrol(self, sessions: Sessions, enrolment: Enrolment) -> Parts:
-        statistics = sessions.statistics(self.ubm, {session for each in enrolment.values() for session in each})
-        return enrol_svms(sessions.runner, self.digest, enrolment, statistics)
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
+        statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
+        return enrol_svms(sessions.runner, title, self.digest, enrolment, statistics)
 
 
-@dataclass(frozen=True)
-class _Normalised:
-    digest: Digest
-    inner: StoredSystem
+class _Gmm(_Leaf):
+    tile_shape = 1024, 64  # a test is far larger than a model, so each is read for many
 
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
-        return self.inner.represent(sessions, ids, title)
+        return sessions.top_components(self.ubm, self.header.settings["gmm"]["top"], ids)
 
-    def enrol(self, sessions: Sessions, enrolment: Enrolment) -> Parts:
-        return add_z_moments(sessions.runner, self.digest, self.inner.enrol(sessions, enrolment))
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
+        statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
+        return adapt_models(sessions.runner, title, self.space, enrolment, statistics)
+
+
+class _Normalised:
+    def __init__(self, store: Store, digest: Digest) -> None:
+        self._parents = store.header(digest).parents
+        self._inner = open_stored(store, self._parents["inner"])
+        self.ubm, self.tile_shape = self._inner.ubm, self._inner.tile_shape
+
+    def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
+        tests = self._inner.represent(sessions, ids, title)
+        if t_norm := self._parents.get("t"):
+            tests = add_t_terms(sessions.runner, title, t_norm, tests, adaptive="neighbours" in self._parents)
+        return tests
+
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
+        models = self._inner.enrol(sessions, enrolment, title)
+        if z_norm := self._parents.get("z"):
+            models = add_z_terms(sessions.runner, title, z_norm, models)
+        if search := self._parents.get("neighbours"):
+            statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
+            models = add_neighbours(sessions.runner, search, models, enrolment, statistics)
+        return models
+
+
+_NODES: dict[Kind, Callable[[Store, Digest], StoredSystem]] = {
+    kinds.SVM: _Svm,
+    kinds.GMM: _Gmm,
+    kinds.NORMALISED: _Normalised,
+}

@@ -1,52 +1,85 @@
-"""Recipe and background in, trained system out."""
+"""Train each branch: its UBM, then its back end, then its normalisation."""
 
-from functools import partial
+from collections.abc import Mapping
 
 import polars as pl
 
-from supervox.pipeline.background import Background, divide_background
-from supervox.pipeline.sessions import Sessions
+from supervox.models.nap import PairWeights
+from supervox.pipeline.background import Background
+from supervox.pipeline.branches import Branch, over_branches
+from supervox.pipeline.sessions import Corpus, Sessions
 from supervox.pipeline.stored import open_stored
-from supervox.pipeline.trained import Trained, save_system
-from supervox.recipes.recipe import Recipe
-from supervox.stages.cohorts import normalised_node
+from supervox.stages.cohorts import neighbours_node, normalised_node, t_norm_node, z_norm_node
+from supervox.stages.enrolment import sessions_of
+from supervox.stages.gmm import gmm_node
 from supervox.stages.nap import train_nap
 from supervox.stages.svm import train_svm
 from supervox.stages.ubm import train_ubm
-from supervox.stages.vectors import make_vectors, space_node
-from supervox.store.parts import select
+from supervox.stages.vectors import adapt_models, make_vectors, space_node
+from supervox.store.parts import ids_of, select
 from supervox.store.store import Digest
+from supervox.systems.space import SupervectorSettings
 
 
-def train_system(sessions: Sessions, recipe: Recipe, background: pl.DataFrame) -> Trained:
-    runner = sessions.runner
-    before = set(runner.named)
-    branches = {
-        branch: partial(_train_branch, sessions.within(chosen.sessions, "background", branch), recipe, chosen)
-        for branch, chosen in divide_background(recipe, background, sessions.frames).items()
-    }
-    roots = dict(zip(branches, runner.pool.side_by_side(list(branches.values())), strict=True))
-    pieces = {name: digest for name, digest in runner.named.items() if name not in before}
-    return save_system(runner, recipe, roots, background, pieces)
-
-
-def _train_branch(sessions: Sessions, recipe: Recipe, background: Background) -> Digest:
-    runner = sessions.runner
-    features = select(sessions.features, background.ubm)
-    ubm = train_ubm(runner, features, sessions.frames, recipe.frontend, recipe.ubm, recipe.seed)
-
-    nap = None
-    if recipe.nap.rank:
-        statistics = sessions.statistics(ubm, background.nap)
-        nap = train_nap(
-            runner, statistics, background.nap, ubm, recipe.supervectors.relevance, recipe.nap.rank, recipe.seed
+def train_branches(corpus: Corpus, backgrounds: Mapping[Branch, Background]) -> dict[Branch, Digest]:
+    def train(branch: Branch, background: Background) -> Digest:
+        design, runner = background.design, corpus.runner.on_branch(branch.label)
+        features = corpus.features[design.frontend]
+        ubm = train_ubm(
+            runner, select(features.parts, background.ubm), features.frames, design.frontend, design.ubm, design.seed
         )
-    space = runner.run_here(space_node(supervectors=recipe.supervectors, ubm=ubm, nap=nap))
+        sessions = Sessions(runner, features, "background")
+        return _normalise(sessions, background, _BACK_ENDS[design.backend](sessions, background, ubm))
 
+    return over_branches(corpus.runner.pool, backgrounds, train)
+
+
+def _svm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+    design, runner, nap = background.design, sessions.runner, None
+    if design.nap.rank:
+        statistics = sessions.statistics(ubm, background.nap["session"].to_list())
+        table = pl.DataFrame({"session": ids_of(statistics)}).join(background.nap, on="session", maintain_order="left")
+        columns = {column.name.removeprefix("_"): column.to_numpy() for column in table.drop("session")}
+        pairs = PairWeights.of(design.nap.pairs, columns, len(table))
+        nap = train_nap(runner, statistics, pairs, ubm, design.supervectors.relevance, design.nap.rank, design.seed)
+    space = runner.run_here(space_node(supervectors=design.supervectors, ubm=ubm, nap=nap))
     negatives = make_vectors(runner, "negatives", sessions.statistics(ubm, background.negatives), space)
-    system = train_svm(runner, space, negatives, background.negatives)
+    return train_svm(runner, space, negatives, background.speakers(ids_of(negatives)))
 
-    if recipe.norm.method == "z":
-        cohort = open_stored(runner.store, system).represent(sessions, background.z_cohort, "Z cohort")
-        system = runner.run_here(normalised_node(inner=system, z_cohort=runner.name("z_cohort", runner.index(cohort))))
-    return system
+
+def _gmm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+    return sessions.runner.run_here(gmm_node(gmm=background.design.gmm, space=_kl_space(sessions, background, ubm)))
+
+
+def _kl_space(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+    plain = SupervectorSettings(relevance=background.design.supervectors.relevance, unit_length=False)
+    return sessions.runner.run_here(space_node(supervectors=plain, ubm=ubm, nap=None))
+
+
+_BACK_ENDS = {"svm": _svm, "gmm": _gmm}
+
+
+def _normalise(sessions: Sessions, background: Background, system: Digest) -> Digest:
+    norm, runner = background.design.norm, sessions.runner
+    z = t = neighbours = None
+    if norm.uses_z:
+        tests = open_stored(runner.store, system).represent(sessions, background.z_cohort, "Z cohort")
+        cohort, speakers = runner.name("z_cohort", runner.index(tests)), background.speakers(ids_of(tests))
+        z = runner.run_here(z_norm_node(inner=system, cohort=cohort, speakers=speakers, top=norm.top_of(len(speakers))))
+    if norm.method == "zt":
+        system, z = runner.run_here(normalised_node(inner=system, z=z, t=None, neighbours=None)), None
+    if norm.uses_t:
+        stored, members = open_stored(runner.store, system), background.t_cohort
+        cohort, top = (
+            runner.name("t_cohort", runner.index(stored.enrol(sessions, members, "T cohort"))),
+            norm.top_of(len(members)),
+        )
+        if norm.method == "at":
+            space, statistics = (
+                _kl_space(sessions, background, stored.ubm),
+                sessions.statistics(stored.ubm, sessions_of(members)),
+            )
+            vectors = runner.index(adapt_models(runner, "T cohort's means", space, members, statistics))
+            neighbours, top = runner.run_here(neighbours_node(space=space, cohort=vectors, top=top)), None
+        t = runner.run_here(t_norm_node(inner=system, cohort=cohort, top=top))
+    return runner.run_here(normalised_node(inner=system, z=z, t=t, neighbours=neighbours)) if z or t else system

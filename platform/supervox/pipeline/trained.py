@@ -1,4 +1,4 @@
-"""The root of a stored system: its recipe, its branches and whom it was trained on."""
+"""The root of a stored system: its recipe, its branches, its calibration and whom it was trained on."""
 
 from dataclasses import dataclass
 
@@ -6,44 +6,51 @@ import polars as pl
 
 from supervox.corpus.protocol import with_speakers
 from supervox.errors import SupervoxError
-from supervox.pipeline.background import POOLED
+from supervox.pipeline.branches import Branch
 from supervox.recipes.recipe import Recipe
 from supervox.stages.job import Output, stage
 from supervox.stages.runner import Runner
 from supervox.store.kinds import SYSTEM
 from supervox.store.store import Digest, Store
 
-_POOLED_ROLE = "all"
-
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     digest: Digest
     recipe: Recipe
-    branches: dict[str, Digest]
-    background: pl.DataFrame  # session, speaker
+    branches: dict[Branch, Digest]
+    calibration: Digest | None
+    sessions: pl.DataFrame  # session, speaker
     pieces: dict[str, Digest]
 
 
 def save_system(
-    runner: Runner, recipe: Recipe, branches: dict[str, Digest], background: pl.DataFrame, pieces: dict[str, Digest]
+    runner: Runner,
+    recipe: Recipe,
+    branches: dict[Branch, Digest],
+    calibration: Digest | None,
+    trained_on: pl.DataFrame,
+    pieces: dict[str, Digest],
 ) -> Trained:
-    sessions, speakers = (column.to_list() for column in with_speakers(background).fill_null(""))
-    roots = {branch or _POOLED_ROLE: digest for branch, digest in branches.items()}
-    digest = runner.run_here(system_node(recipe=recipe, sessions=sessions, speakers=speakers, pieces=pieces, **roots))
-    return open_system(runner.store, runner.name("system", digest))
+    sessions, speakers = (column.to_list() for column in with_speakers(trained_on).fill_null(""))
+    roots = {"/".join(branch): digest for branch, digest in branches.items()}
+    job = system_node(
+        recipe=recipe, sessions=sessions, speakers=speakers, pieces=pieces, calibration=calibration, **roots
+    )
+    return open_system(runner.store, runner.name("system", runner.run_here(job)))
 
 
 def open_system(store: Store, digest: Digest) -> Trained:
     header = store.header(digest)
     if header.kind is not SYSTEM:
         raise SupervoxError(f"{header.location} holds {header.kind.name}, not a trained system")
-    background = pl.DataFrame({name: values.tolist() for name, values in store.read(digest).items()})
+    sessions = pl.DataFrame({name: values.tolist() for name, values in store.read(digest).items()})
     return Trained(
         digest,
         Recipe(**header.settings["recipe"]),
-        {POOLED if role == _POOLED_ROLE else role: root for role, root in header.parents.items()},
-        background.with_columns(pl.col("speaker").replace("", None)),
+        {Branch(*role.split("/")): root for role, root in header.parents.items() if "/" in role},
+        header.parents.get("calibration"),
+        sessions.with_columns(pl.col("speaker").replace("", None)),
         {name: Digest(text) for name, text in header.summary["pieces"].items()},
     )
 
@@ -57,6 +64,7 @@ def system_node(
     sessions: list[str],
     speakers: list[str],
     pieces: dict[str, Digest],
+    calibration: Digest | None,
     **_branches: Digest,
 ) -> Output:
     return Output({"session": sessions, "speaker": speakers}, {"pieces": pieces})

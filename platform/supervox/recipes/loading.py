@@ -1,16 +1,22 @@
-"""From a name or a TOML file, with overrides, to a checked recipe."""
+"""From a name or a TOML file, with overrides, to a checked recipe or a sweep of them."""
 
+import math
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from supervox.corpus.documents import read_toml, validate
+import tomli_w
+
+from supervox.corpus.documents import merge, read_toml, validate
 from supervox.corpus.files import Location
 from supervox.errors import SupervoxError, listing
 from supervox.recipes.recipe import Recipe
+
+MOST_VARIANTS = 100
 
 _MOST_ANCESTORS = 20
 
@@ -21,21 +27,81 @@ def built_in() -> dict[str, Path]:
 
 def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Overrides have dotted names, such as `ubm.components`."""
-    values = _read(os.fspath(recipe), Location.of(recipe), _MOST_ANCESTORS)
-    for name, value in (overrides or {}).items():
-        values = _merge(values, reduce(lambda inner, key: {key: inner}, reversed(name.split(".")), value))
-    return validate(Recipe, values, f"Recipe {os.path.basename(str(Location.of(recipe)))}")
+    values, source = _load(recipe, overrides)
+    if "variants" in values:
+        raise SupervoxError(f"{source} has variants. Run it with `supervox sweep`")
+    return _checked(values, source)
+
+
+def load_sweep(
+    recipe: str | os.PathLike[str], overrides: Mapping[str, Any] | None, vary: Mapping[str, Sequence[Any]] | None
+) -> dict[str, Recipe]:
+    """Each of the recipe's `variants`, with each combination of the values in `vary`, by name."""
+    values, source = _load(recipe, overrides)
+    variants, vary = values.pop("variants", {"": {}}), vary or {}
+    if not isinstance(variants, dict) or not all(isinstance(changes, dict) for changes in variants.values()):
+        raise SupervoxError(f"{source}: variants must be named tables of settings, such as [variants.small]")
+    count = len(variants) * math.prod(map(len, vary.values()))
+    if not 2 <= count <= MOST_VARIANTS:
+        raise SupervoxError(
+            f"A sweep needs 2 to {MOST_VARIANTS} variants, not {count}. Use --vary, or a recipe with variants"
+        )
+    recipes = {}
+    for (variant, changes), *choices in product(variants.items(), *vary.values()):
+        chosen = dict(zip(vary, choices, strict=True))
+        name = " ".join([variant, *(f"{setting}={value}" for setting, value in chosen.items())]).strip()
+        recipes[name] = _checked(_override(merge(values, changes), chosen), f"{source}, variant {name}")
+    return recipes
+
+
+def as_toml(recipe: Recipe) -> str:
+    return tomli_w.dumps(recipe.model_dump(exclude_none=True))
 
 
 def parse_override(assignment: str) -> tuple[str, Any]:
     """Split KEY=VALUE. The value is TOML, but text needs no quotes."""
+    name, text = _split(assignment)
+    return name, _value(text)
+
+
+def parse_choices(assignment: str) -> tuple[str, list[Any]]:
+    """Split KEY=VALUE,VALUE..."""
+    name, text = _split(assignment)
+    values = _value(f"[{text}]")
+    return name, values if isinstance(values, list) else [_value(each.strip()) for each in text.split(",")]
+
+
+def _split(assignment: str) -> tuple[str, str]:
     name, equals, text = (part.strip() for part in assignment.partition("="))
     if not (name and equals and text):
-        raise SupervoxError(f"--set takes KEY=VALUE, such as ubm.components=32, not {assignment!r}")
+        raise SupervoxError(f"Expected KEY=VALUE, such as ubm.components=32, not {assignment!r}")
+    return name, text
+
+
+def _value(text: str) -> Any:
     try:
-        return name, tomllib.loads(f"value = {text}")["value"]
+        return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return name, text
+        return text
+
+
+def _load(recipe: str | os.PathLike[str], overrides: Mapping[str, Any] | None) -> tuple[dict[str, Any], str]:
+    location = Location.of(recipe)
+    values = _read(os.fspath(recipe), location, _MOST_ANCESTORS)
+    return _override(values, overrides or {}), f"Recipe {os.path.basename(str(location))}"
+
+
+def _override(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    for name, value in overrides.items():
+        values = merge(values, reduce(lambda inner, key: {key: inner}, reversed(name.split(".")), value))
+    return values
+
+
+def _checked(values: dict[str, Any], source: str) -> Recipe:
+    recipe = validate(Recipe, values, source)
+    for member, route in product(recipe.members, recipe.all_routes):
+        recipe.design(member, route)
+    return recipe
 
 
 def _read(name: str, location: Location, ancestors: int) -> dict[str, Any]:
@@ -48,9 +114,4 @@ def _read(name: str, location: Location, ancestors: int) -> dict[str, Any]:
         return values
     if not ancestors:
         raise SupervoxError(f"{location}: recipes extend one another in a circle")
-    return _merge(_read(str(parent), location.parent / str(parent), ancestors - 1), values)
-
-
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    groups = [name for name in changes if isinstance(base.get(name), dict) and isinstance(changes[name], dict)]
-    return base | changes | {name: _merge(base[name], changes[name]) for name in groups}
+    return merge(_read(str(parent), location.parent / str(parent), ancestors - 1), values)

@@ -1,13 +1,20 @@
 """Every setting of a recipe."""
 
-from typing import Literal
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
-from supervox.corpus.selection import Selection
+from supervox.corpus.documents import merge, validate
+from supervox.corpus.selection import Selection, Where
 from supervox.frontend.features import FrontEnd
+from supervox.models.nap import PairRule
 from supervox.settings import Settings
+from supervox.systems.calibrated import SideInformation
+from supervox.systems.gmm import GmmSettings
 from supervox.systems.space import SupervectorSettings
+
+type Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
 class UbmSettings(Settings):
@@ -21,32 +28,112 @@ class UbmSettings(Settings):
 class NapSettings(Settings):
     rank: int = Field(default=64, ge=0, le=2048)
     sessions: Selection = Selection()
+    pairs: tuple[PairRule, ...] = Field(default=(PairRule(same=("speaker",)),), min_length=1, max_length=16)
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if any(one.overlaps(other) for one, other in combinations(self.pairs, 2)):
+            raise ValueError(
+                "two rules could apply to one pair; one must have as same a column that the other has as different"
+            )
+        return self
 
 
 class Negatives(Selection):
-    max_size: int = Field(default=4000, ge=1, le=20_000)  # their Gram matrix is whole on a worker
+    max_size: int = Field(default=4000, ge=2, le=20_000)  # their Gram matrix is whole on a worker
 
 
 class SvmSettings(Settings):
     negatives: Negatives = Negatives()
 
 
-class Cohort(Selection):
+class TestCohort(Selection):
     max_size: int = Field(default=4000, ge=2)
 
 
+class ModelCohort(Selection):
+    max_size: int = Field(default=400, ge=2)  # models, not sessions
+    enrol_sessions: int = Field(default=3, ge=1)
+
+
 class NormSettings(Settings):
-    method: Literal["none", "z"] = "z"
-    z_cohort: Cohort = Cohort()
+    method: Literal["none", "z", "t", "zt", "s", "as", "at"] = "z"
+    top: int | None = Field(default=None, ge=2)
+    z_cohort: TestCohort = TestCohort()
+    t_cohort: ModelCohort = ModelCohort()
+
+    @property
+    def uses_z(self) -> bool:
+        return self.method in ("z", "zt", "s", "as")
+
+    @property
+    def uses_t(self) -> bool:
+        return self.method not in ("none", "z")
+
+    def top_of(self, cohort: int) -> int | None:
+        """How many members of a cohort an adaptive method takes."""
+        if self.method not in ("as", "at"):
+            return None
+        return self.top or min(cohort, max(10, min(cohort // 4, 300)))
 
 
-class Recipe(Settings):
+class Design(Settings):
+    """One back end, from front end to normalisation."""
+
     seed: int = Field(default=0, ge=0, lt=2**63)
-    least_speech_seconds: float = Field(default=1, ge=0.05)
-    part_minutes: float = Field(default=30, gt=0, le=240)
+    backend: Literal["svm", "gmm"] = "svm"
     frontend: FrontEnd = FrontEnd()
     ubm: UbmSettings = UbmSettings()
     supervectors: SupervectorSettings = SupervectorSettings()
     nap: NapSettings = NapSettings()
     svm: SvmSettings = SvmSettings()
+    gmm: GmmSettings = GmmSettings()
     norm: NormSettings = NormSettings()
+
+
+class Route(Settings):
+    """The trials that take this route. Its other keys are changes to the design."""
+
+    model_config = ConfigDict(extra="allow")
+
+    enrol: Where = {}
+    test: Where = {}
+
+
+class CalibrationSettings(Settings):
+    enabled: bool = False
+    prior: float = Field(default=0.5, ge=1e-4, le=1 - 1e-4)
+    side: SideInformation = SideInformation()
+    folds: int = Field(default=4, ge=2, le=20)
+    enrol_sessions: int = Field(default=3, ge=1)
+
+
+class Recipe(Design):
+    least_speech_seconds: float = Field(default=1, ge=0.05)
+    part_minutes: float = Field(default=30, gt=0, le=240)
+    routes: dict[Name, Route] = Field(default={}, max_length=60)
+    fuse: dict[Name, dict[str, Any]] = Field(default={}, max_length=60)
+    calibration: CalibrationSettings = CalibrationSettings()
+
+    @property
+    def calibrated(self) -> bool:
+        return self.calibration.enabled or bool(self.fuse)
+
+    @property
+    def members(self) -> list[str]:
+        """The systems that are fused. A recipe that fuses nothing has one, without a name; likewise for routes."""
+        return sorted(self.fuse) or [""]
+
+    @property
+    def all_routes(self) -> dict[str, Route]:
+        return dict(sorted(self.routes.items())) or {"": Route()}
+
+    @property
+    def conditions(self) -> list[str]:
+        """The columns that routes look at."""
+        return sorted({column for route in self.routes.values() for column in (*route.enrol, *route.test)})
+
+    def design(self, member: str, route: str) -> Design:
+        values = merge(self.model_dump(include=set(Design.model_fields)), self.all_routes[route].model_extra or {})
+        where = " with ".join(f"{kind}.{name}" for kind, name in (("fuse", member), ("routes", route)) if name)
+        return validate(Design, merge(values, self.fuse.get(member, {})), where)

@@ -1,40 +1,36 @@
-"""The output folder. A run replaces an earlier run's files together, and touches no others."""
+"""The output folder. A command replaces an earlier one's files together, and touches no others."""
 
 import json
 import os
 import tempfile
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import dask.config
-import numpy as np
 import polars as pl
-import tomli_w
 import xarray as xr
-from zarr.codecs import ZstdCodec
+from matplotlib.figure import Figure
 
 from supervox.corpus.files import cause
 from supervox.errors import SupervoxError, listing
-from supervox.pipeline.commands import Outcome
+from supervox.pipeline.plan import Outcome
+from supervox.recipes.loading import as_toml
+from supervox.report import plots
+from supervox.report.evaluation import Evaluation
+from supervox.report.page import run_page, sweep_page
+from supervox.report.results import evaluate_run, scores_dataset
+from supervox.report.score_files import score_rows, write_csv, write_zarr
+from supervox.report.summaries import NAMES
+from supervox.store.dataset import open_dataset
 
-ARTIFACTS = "artifacts.json"
+ARTIFACTS, VARIANTS = "artifacts.json", "variants.json"
 MOST_CSV_ROWS = 20_000_000
 
 _OWN = (
-    ARTIFACTS,
-    "resolved-recipe.toml",
-    "scores.zarr",
-    "scores.csv",
-    "metrics.json",
-    "skipped_sessions.csv",
-    "skipped_trials.csv",
-)
-_CHUNK_TRIALS = 1 << 20
-_CHUNK_SIDE = 1024
-# What a spreadsheet would run. A sign before a plain word, as in the id -x7Qa, can call nothing.
-_FORMULA = r"^([=@]|[+-].*[^\w./-])"
+    ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", "metrics.json", "report.html", "det.pdf", "det.png",
+    "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
+)  # fmt: skip
 
 
 class OutputFolder:
@@ -46,84 +42,96 @@ class OutputFolder:
         nearest = next(each for each in (self.path.absolute(), *self.path.absolute().parents) if each.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise SupervoxError(f"Cannot write to {self.path}: {nearest} is not a writable folder")
-        if system_url(self.path) is None and (foreign := [name for name in _OWN if (self.path / name).exists()]):
+        ours = system_url(self.path) or _entry(self.path / VARIANTS, "variants")
+        if not ours and (foreign := [name for name in _OWN if (self.path / name).exists()]):
             raise SupervoxError(
                 f"{self.path} holds {listing(foreign)}, which supervox did not write. Choose another --out"
             )
 
-    def write(
-        self, outcome: Outcome, urls: dict[str, str], scores: xr.Dataset | None, metrics: dict[str, Any] | None
-    ) -> None:
+    def write_run(self, title: str, outcome: Outcome) -> tuple[xr.Dataset, Evaluation | None]:
+        """Returns the scores or, if there are none, the system; and the evaluation, if there is one."""
+        runner, bad, evaluation = outcome.corpus.runner, outcome.corpus.bad, evaluate_run(outcome)
+        urls = {name: str(runner.store.header(digest).location) for name, digest in sorted(runner.named.items())}
+        with self._draft() as draft:
+            _write_json(draft / ARTIFACTS, urls)
+            (draft / "resolved-recipe.toml").write_text(as_toml(outcome.system.recipe), "utf-8")
+            (draft / "report.html").write_text(run_page(title, outcome, evaluation), "utf-8")
+            if not bad.is_empty():
+                write_csv(draft / "skipped_sessions.csv", [bad])
+            if outcome.scores is None:
+                result = open_dataset(runner.store, outcome.system.digest)
+            else:
+                result = scores_dataset(runner.store, outcome.scores).assign_attrs(
+                    calibrated=outcome.system.calibration is not None
+                )
+                write_zarr(draft / "scores.zarr", result)
+                if result["score"].size <= MOST_CSV_ROWS:
+                    write_csv(draft / "scores.csv", score_rows(result))
+                if not bad.is_empty():
+                    write_csv(draft / "skipped_trials.csv", [outcome.skipped_trials])
+                result.attrs["skipped_trials"] = len(outcome.skipped_trials)
+            if evaluation:
+                result.attrs["metrics"] = evaluation.as_dict()
+                _write_json(draft / "metrics.json", result.attrs["metrics"])
+                _write_det(draft, plots.det_plot({title: evaluation.overall}))
+        return result.assign_attrs(artifacts=urls, skipped_sessions=len(bad)), evaluation
+
+    def write_sweep(
+        self, title: str, evaluations: Mapping[str, Evaluation], folders: Mapping[str, str]
+    ) -> pl.DataFrame:
+        table = pl.DataFrame(
+            [{"variant": name, **each.overall.figures, "folder": folders[name]} for name, each in evaluations.items()]
+        )
+        table = table.select("variant", *(name for name in NAMES if name in table.columns), "folder")
+        det = plots.det_plot({name: each.overall for name, each in evaluations.items()})
+        with self._draft() as draft:
+            variants = {name: each.as_dict() | {"folder": folders[name]} for name, each in evaluations.items()}
+            _write_json(draft / VARIANTS, {"variants": variants})
+            write_csv(draft / "sweep.csv", [table])
+            (draft / "report.html").write_text(sweep_page(title, evaluations, det), "utf-8")
+            _write_det(draft, det)
+        return table
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".unfinished-") as temporary:
-                _fill(Path(temporary), outcome, urls, scores, metrics)
-                self._replace_with(Path(temporary))
+                yield (draft := Path(temporary))
+                new = [name for name in _OWN if (draft / name).exists()]
+                # The file that marks the folder as ours is replaced, and never absent.
+                for name in reversed(_OWN):
+                    if (self.path / name).exists() and name != new[0]:
+                        (self.path / name).rename(draft / f"earlier-{name}")
+                for name in new:
+                    (draft / name).replace(self.path / name)
         except OSError as error:
             raise SupervoxError(
                 f"Cannot write to {self.path}: {cause(error)}. The results are stored; run again"
             ) from None
 
-    def _replace_with(self, draft: Path) -> None:
-        for name in _OWN[1:]:
-            if (self.path / name).exists():
-                (self.path / name).rename(draft / f"earlier-{name}")
-        for name in _OWN:
-            if (draft / name).exists():
-                (draft / name).replace(self.path / name)
-
 
 def system_url(folder: Path) -> str | None:
     """The system that a folder's run trained or used, if supervox wrote the folder."""
+    url = _entry(folder / ARTIFACTS, "system")
+    return url if isinstance(url, str) else None
+
+
+def sweep_metrics(folder: Path) -> dict[str, Any]:
+    return dict(_entry(folder / VARIANTS, "variants"))
+
+
+def _entry(path: Path, name: str) -> Any:
     try:
-        return str(json.loads((folder / ARTIFACTS).read_bytes())["system"])
+        return json.loads(path.read_bytes())[name]
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
-def _fill(
-    folder: Path, outcome: Outcome, urls: dict[str, str], scores: xr.Dataset | None, metrics: dict[str, Any] | None
-) -> None:
-    (folder / ARTIFACTS).write_text(json.dumps(urls, indent=2) + "\n")
-    (folder / "resolved-recipe.toml").write_bytes(
-        tomli_w.dumps(outcome.system.recipe.model_dump(exclude_none=True)).encode()
-    )
-    if metrics is not None:
-        (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-    if not outcome.skipped_sessions.is_empty():
-        _write_csv(folder / "skipped_sessions.csv", [outcome.skipped_sessions])
-        if outcome.scores is not None:
-            _write_csv(folder / "skipped_trials.csv", [outcome.skipped_trials])
-    if scores is not None and outcome.scores is not None:
-        _write_zarr(folder / "scores.zarr", scores)
-        if scores["score"].size <= MOST_CSV_ROWS:
-            trials = outcome.scores.trials
-            tables = _matrix_rows(scores["score"]) if trials is None else [trials.select("model", "session", "score")]
-            _write_csv(folder / "scores.csv", tables)
+def _write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, indent=2) + "\n")
 
 
-def _write_zarr(path: Path, scores: xr.Dataset) -> None:
-    size = _CHUNK_TRIALS if "trial" in scores.dims else _CHUNK_SIDE
-    encoding = {
-        name: {"chunks": [min(size, each) for each in values.shape], "compressors": [ZstdCodec(level=1, checksum=True)]}
-        for name, values in scores.variables.items()
-    }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata")  # without it, xarray warns on reading
-        lazy = scores.chunk(size) if scores.chunks else scores
-        with dask.config.set(scheduler="threads"):  # the folder is the driver's, whatever client is the default
-            lazy.to_zarr(path, zarr_format=3, encoding=encoding, write_empty_chunks=True)
-
-
-def _matrix_rows(matrix: xr.DataArray) -> Iterator[pl.DataFrame]:
-    models, sessions = (pl.Series(name, matrix[name].values.tolist()).to_frame() for name in ("model", "session"))
-    scores = matrix.compute(scheduler="threads").values
-    for first in range(0, len(models), _CHUNK_SIDE):
-        cells = models[first : first + _CHUNK_SIDE].join(sessions, how="cross", maintain_order="left_right")
-        yield cells.with_columns(score=np.ravel(scores[first : first + _CHUNK_SIDE]))
-
-
-def _write_csv(path: Path, tables: Iterable[pl.DataFrame]) -> None:
-    with path.open("wb") as file:
-        for at, table in enumerate(tables):
-            table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1")).write_csv(file, include_header=at == 0)
+def _write_det(folder: Path, figure: Figure) -> None:
+    for suffix in (".pdf", ".png"):
+        (folder / f"det{suffix}").write_bytes(plots.render(figure, suffix))

@@ -1,48 +1,59 @@
-"""A run's scores as one dataset, and their error rates."""
-
-from dataclasses import asdict
-from typing import Any
+"""A run's scores as one dataset, and their evaluation."""
 
 import polars as pl
 import xarray as xr
 
 from supervox.arrays import Array
+from supervox.corpus.key import MOST_COMBINATIONS, Key
+from supervox.corpus.tables import FILE, ROW
+from supervox.pipeline.plan import Outcome
 from supervox.pipeline.score import Scores
-from supervox.scoring.metrics import SRE08, Hull
+from supervox.report.conditions import Context
+from supervox.report.evaluation import Evaluation, Judge
+from supervox.scoring.metrics import SRE08
 from supervox.store.dataset import open_dataset
 from supervox.store.store import Store
+
+_MOST_VALUES = 10  # of a column that is reported by unasked
+_MOST_FLAGS = 12
 
 
 def scores_dataset(store: Store, scores: Scores) -> xr.Dataset:
     """`score` along `trial` for a list, in its order; otherwise a lazy matrix of models by sessions."""
-    if (trials := scores.trials) is None:
-        dataset = open_dataset(store, scores.tiles).drop_attrs(deep=False)
-    else:
-        text = {
-            name: ("trial", _objects(trials[name])) for name in ("model", "session", "label") if name in trials.columns
-        }
-        dataset = xr.Dataset({"score": ("trial", trials["score"].to_numpy(writable=True))}, coords=text)
-    return dataset.assign_attrs(calibrated=False)
+    if (trials := scores.protocol.trials) is None:
+        return open_dataset(store, scores.tiles).drop_attrs(deep=False)
+    text = {name: ("trial", _objects(trials[name])) for name in ("model", "session", "label") if name in trials.columns}
+    return xr.Dataset({"score": ("trial", scores.listed)}, coords=text)
 
 
-def error_rates(scores: Scores) -> dict[str, Any] | None:
-    """None unless the trials are labelled, with both labels present."""
-    if (trials := scores.trials) is None or "label" not in trials.columns:
+def evaluate_run(outcome: Outcome) -> Evaluation | None:
+    """None unless trials were scored, with both labels among them."""
+    if outcome.scores is None or (trials := outcome.scores.protocol.trials) is None:
         return None
-    targets, nontargets = (
-        trials.select("label", "score").filter(label=label)["score"].to_numpy() for label in ("target", "nontarget")
-    )
-    if not (len(targets) and len(nontargets)):
+    if "label" not in trials.columns or trials["label"].n_unique() < 2:
         return None
-    hull = Hull.of(targets, nontargets)
-    return {
-        "eer": hull.equal_error_rate(),
-        "min_dcf": hull.minimum_cost(SRE08),
-        "cost": asdict(SRE08),
-        "targets": len(targets),
-        "nontargets": len(nontargets),
-        "calibrated": False,
-    }
+    protocol, sessions = outcome.scores.protocol, outcome.corpus.catalog.sessions
+    extra = [
+        name
+        for name in trials.columns
+        if name not in ("model", "session", "label", "score", FILE, ROW) and "," not in name
+    ]
+    flags = [name for name in extra if 1 < trials[name].n_unique() <= _MOST_VALUES][:_MOST_FLAGS]
+    while flags and trials.select(flags).n_unique() > MOST_COMBINATIONS:
+        flags.pop()
+    used = sessions.filter(pl.col("session").is_in(protocol.sessions.implode()))
+    columns = dict.fromkeys(["gender", "channel", "language", *outcome.system.recipe.conditions])
+    varying = [
+        name
+        for name in columns
+        if name in used.columns and name not in flags and 1 < used[name].n_unique() <= _MOST_VALUES // 2
+    ]
+    by = ["enrol.gender" if name == "gender" else f"enrol.{name},{name}" for name in varying]
+
+    key = Key([trials], flags)
+    scores, _ = key.align([trials.select("model", "session", score=outcome.scores.listed)], "The run")
+    judge = Judge(key, Context(sessions, protocol.enrolment), SRE08)
+    return judge.evaluate(scores, [*flags, *by], calibrated=outcome.system.calibration is not None)
 
 
 def _objects(texts: pl.Series) -> Array:

@@ -6,7 +6,7 @@ artifact can be missing from its key.
 
 import dataclasses
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial, update_wrapper
 from typing import Any, Concatenate
@@ -86,10 +86,8 @@ class Job:
         for name, value in self.arguments.items():
             if isinstance(value, Digest):
                 parents[name] = value
-            elif pieces := [
-                each for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, Piece)
-            ]:
-                parents[name] = [part for piece in pieces for part in (piece.part, *piece.additions)]
+            elif parts := list(_parts_in(value)):
+                parents[name] = parts
             elif isinstance(value, Settings | int | float | str):
                 settings[name] = _describe(value) if isinstance(value, Settings) else value
         return {"stage": self.stage.name, "stage_version": self.stage.version, "settings": settings, "parents": parents}
@@ -109,3 +107,13 @@ def _describe(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return [value.dtype.str, value.shape, sha256(value.tobytes())]
     return [getattr(value, each.name) for each in dataclasses.fields(value)]
+
+
+def _parts_in(value: Any) -> Iterator[Digest]:
+    if isinstance(value, Digest):
+        yield value
+    elif isinstance(value, Piece):
+        yield from value.layers
+    elif isinstance(value, list | tuple) and value and isinstance(value[0], Digest | Piece | list):
+        for each in value:
+            yield from _parts_in(each)

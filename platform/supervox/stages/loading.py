@@ -1,20 +1,38 @@
 """From the stored nodes of a trained system to its values. Large pieces are read as they are used."""
 
 from collections.abc import Callable
+from typing import cast
 
 from supervox.models.gmm import Gmm
-from supervox.store.kinds import NORMALISED, SVM
+from supervox.store import kinds
 from supervox.store.parts import Blocks, read_index
-from supervox.store.schema import Kind
 from supervox.store.store import Digest, Store
+from supervox.systems.calibrated import Calibration, SideInformation
+from supervox.systems.gmm import GmmSettings, GmmUbm
 from supervox.systems.interface import System
-from supervox.systems.normalised import Normalised
+from supervox.systems.normalised import Neighbours, Normalised, TNorm, ZNorm
 from supervox.systems.space import Space, SupervectorSettings
 from supervox.systems.svm import Svm
 
 
+class _Node:
+    def __init__(self, store: Store, digest: Digest) -> None:
+        header = store.header(digest)
+        self._store, self._parents, self.settings = store, header.parents, header.settings
+
+    def child[T](self, role: str, load: Callable[[Store, Digest], T]) -> T:
+        return load(self._store, self._parents[role])
+
+    def optional[T](self, role: str, load: Callable[[Store, Digest], T]) -> T | None:
+        return self.child(role, load) if role in self._parents else None
+
+    def blocks(self, role: str) -> Blocks:
+        return Blocks(self._store, self.child(role, read_index))
+
+
 def load_system(store: Store, digest: Digest) -> System:
-    return _LOADERS[store.header(digest).kind](store, digest)
+    loaders = {kinds.SVM: load_svm, kinds.GMM: load_gmm, kinds.NORMALISED: load_normalised}
+    return cast(System, loaders[store.header(digest).kind](store, digest))
 
 
 def load_ubm(store: Store, digest: Digest) -> Gmm:
@@ -22,24 +40,48 @@ def load_ubm(store: Store, digest: Digest) -> Gmm:
 
 
 def load_space(store: Store, digest: Digest) -> Space:
-    header = store.header(digest)
-    nap = store.read(header.parents["nap"]) if "nap" in header.parents else None
-    return Space(SupervectorSettings(**header.settings["supervectors"]), load_ubm(store, header.parents["ubm"]), nap)
+    node = _Node(store, digest)
+    settings = SupervectorSettings(**node.settings["supervectors"])
+    return Space(settings, node.child("ubm", load_ubm), node.optional("nap", Store.read))
 
 
 def load_svm(store: Store, digest: Digest) -> Svm:
-    parents = store.header(digest).parents
-    negatives, gram = _blocks(store, parents["negatives"]), _blocks(store, parents["gram"])
-    return Svm(load_space(store, parents["space"]), negatives, gram, store.read(digest))
+    node = _Node(store, digest)
+    return Svm(node.child("space", load_space), node.blocks("negatives"), node.blocks("gram"), store.read(digest))
+
+
+def load_gmm(store: Store, digest: Digest) -> GmmUbm:
+    node = _Node(store, digest)
+    return GmmUbm(GmmSettings(**node.settings["gmm"]), node.child("space", load_space))
+
+
+def load_z_norm(store: Store, digest: Digest) -> ZNorm:
+    node = _Node(store, digest)
+    speakers = store.read(digest)["speaker"]
+    return ZNorm(node.child("inner", load_system), node.blocks("cohort"), speakers, node.settings.get("top"))
+
+
+def load_t_norm(store: Store, digest: Digest) -> TNorm:
+    node = _Node(store, digest)
+    return TNorm(node.child("inner", load_system), node.blocks("cohort"), node.settings.get("top"))
+
+
+def load_neighbours(store: Store, digest: Digest) -> Neighbours:
+    node = _Node(store, digest)
+    return Neighbours(node.child("space", load_space), node.blocks("cohort"), node.settings["top"])
 
 
 def load_normalised(store: Store, digest: Digest) -> Normalised:
-    parents = store.header(digest).parents
-    return Normalised(load_system(store, parents["inner"]), _blocks(store, parents["z_cohort"]))
+    node = _Node(store, digest)
+    return Normalised(
+        node.child("inner", load_system),
+        node.optional("z", load_z_norm),
+        node.optional("t", load_t_norm),
+        node.optional("neighbours", load_neighbours),
+    )
 
 
-def _blocks(store: Store, index: Digest) -> Blocks:
-    return Blocks(store, read_index(store, index))
-
-
-_LOADERS: dict[Kind, Callable[[Store, Digest], System]] = {SVM: load_svm, NORMALISED: load_normalised}
+def load_calibration(store: Store, digest: Digest) -> Calibration:
+    arrays, header = store.read(digest), store.header(digest)
+    side = SideInformation(**header.settings["side"])
+    return Calibration(side, arrays["input"].tolist(), arrays["weight"], header.summary["offset"])

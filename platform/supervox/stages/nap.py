@@ -1,6 +1,6 @@
 """Train NAP. Each round of the search is two reductions over the background's statistics."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -9,13 +9,12 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.errors import SupervoxError
-from supervox.models.nap import Search
+from supervox.models.nap import PairWeights, Search
 from supervox.models.supervectors import supervectors
 from supervox.stages.batching import runs
 from supervox.stages.job import Output, derived, stage
 from supervox.stages.loading import load_ubm
 from supervox.stages.runner import Runner
-from supervox.stages.speakers import number_speakers
 from supervox.store.kinds import NAP
 from supervox.store.parts import Blocks, Parts, ids_of
 from supervox.store.store import Digest, Store
@@ -27,21 +26,20 @@ _USUAL_ROUNDS = 6  # for the time left; the search ends when it settles
 def train_nap(
     runner: Runner,
     statistics: Parts,
-    speaker_of: Mapping[str, str],
+    pairs: PairWeights,
     ubm: Digest,
     relevance: float,
     rank: int,
     seed: int,
 ) -> Digest:
-    speakers = number_speakers(statistics, speaker_of)
     tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS)
     firsts = [0, *accumulate(len(ids_of(task)) for task in tasks)]
     rows = [_Rows(runner.store, task, ubm, relevance, first) for task, first in zip(tasks, firsts, strict=False)]
     pool = runner.pool
 
     def search() -> Any:
-        state: Any = pool.submit(partial(Search.start, speakers, rank, seed))
-        while not pool.submit(partial(getattr, state, "settled")).result():
+        state: Any = pool.submit(partial(Search.start, pairs, rank, seed))
+        while not pool.submit(partial(getattr, state, "finished")).result():
             weights: Any = pool.submit(partial(getattr, state, "weights"))
             total: Any = pool.reduce((partial(_weighted_sum, each, weights) for each in rows), bar.advance_short_of_end)
             block: Any = pool.submit(partial(Search.orthonormalise, state, total))
@@ -53,7 +51,7 @@ def train_nap(
 
     job = find_nuisance(
         statistics=runner.index(statistics),
-        speakers=speakers,
+        pairs=pairs,
         ubm=ubm,
         relevance=relevance,
         rank=rank,
@@ -72,17 +70,19 @@ def find_nuisance(
     _store: Store,
     *,
     statistics: Digest,
-    speakers: Array,
+    pairs: PairWeights,
     ubm: Digest,
     relevance: float,
     rank: int,
     seed: int,
     search: Search,
 ) -> Output:
-    directions, eigenvalues = search.solution
+    if not search.settled:
+        raise SupervoxError("The search for NAP's directions did not settle. Give weight -1 to fewer pairs")
+    directions, eigenvalues = search.solution()
     if len(directions) < rank:
         raise SupervoxError(
-            f"nap.rank is {rank}, but sessions of one speaker differ in only {len(directions)} directions. "
+            f"nap.rank is {rank}, but its pairs of sessions give only {len(directions)} directions of nuisance. "
             "Lower it, or look for copies among the background's audio"
         )
     return Output({"direction": directions, "eigenvalue": eigenvalues})

@@ -11,7 +11,7 @@ class Bar:
     def __init__(self, title: str, total: int, stored: int, listener: Progress) -> None:
         self.title, self.total, self.stored = title, total, stored
         self.done = stored
-        self._began = time.monotonic()
+        self.began = self._updated = time.monotonic()
         self._listener = listener
         listener(self)
 
@@ -21,7 +21,7 @@ class Bar:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._began
+        return self._updated - self.began
 
     @property
     def seconds_left(self) -> float | None:
@@ -30,6 +30,7 @@ class Bar:
 
     def advance(self) -> None:
         self.done += 1
+        self._updated = time.monotonic()
         self._listener(self)
 
     def advance_short_of_end(self) -> None:
@@ -39,5 +40,5 @@ class Bar:
 
     def finish(self) -> None:
         if not self.finished:
-            self.total = self.done
+            self.total, self._updated = self.done, time.monotonic()
             self._listener(self)

@@ -22,16 +22,22 @@ class Runner:
     branch: str = ""
     named: dict[str, Digest] = field(default_factory=dict)
     """The artifacts that a user may want to open."""
+    bars: list[Bar] = field(default_factory=list)
 
     def on_branch(self, branch: str) -> "Runner":
-        return replace(self, branch=branch)
+        return replace(self, branch=".".join(filter(None, (self.branch, branch))))
+
+    def aside(self, branch: str) -> "Runner":
+        """For work whose artifacts get no names."""
+        return replace(self.on_branch(branch), named={})
 
     def name(self, name: str, digest: Digest) -> Digest:
         self.named[f"{name}.{self.branch}" if self.branch else name] = digest
         return digest
 
     def begin(self, title: str, total: int, stored: int = 0) -> Bar:
-        return Bar(f"{title} ({self.branch})" if self.branch else title, total, stored, self.progress)
+        self.bars.append(bar := Bar(f"{title} ({self.branch})" if self.branch else title, total, stored, self.progress))
+        return bar
 
     def find(self, job: Job) -> Digest | None:
         digest = self.store.find(job.key)
@@ -48,6 +54,11 @@ class Runner:
         """Run jobs that each write one part, holding the rows with the matching `ids`."""
         return tuple(Piece(digest, tuple(each)) for digest, each in zip(self.map(title, jobs), ids, strict=True))
 
+    def add_to(self, title: str, parts: Parts, job: Callable[[Piece], Job]) -> Parts:
+        """Run a job for each piece, whose part adds variables to the piece's rows."""
+        additions = self.map(title, list(map(job, parts)))
+        return tuple(map(Piece.with_addition, parts, additions))
+
     def run(self, job: Job) -> Digest:
         return self.find(job) or self.lease.hold(self.pool.submit(job.call(self.store)).result())
 
@@ -56,14 +67,14 @@ class Runner:
         return self.find(job) or self.lease.hold(job.call(self.store)())
 
     def index(self, parts: Parts) -> Digest:
-        return self.run_here(index(rows=[(piece.part, piece.ids) for piece in parts]))
+        return self.run_here(index(rows=[(piece.layers, piece.ids) for piece in parts]))
 
 
 @stage(INDEX)
-def index(_store: Store, *, rows: list[tuple[Digest, tuple[str, ...]]]) -> Output:
+def index(_store: Store, *, rows: list[tuple[tuple[Digest, ...], tuple[str, ...]]]) -> Output:
     parts, ids = zip(*rows, strict=True)
     return Output(
-        {"part": parts, "row_count": [len(each) for each in ids], "id": [name for each in ids for name in each]}
+        {"digest": parts, "row_count": [len(each) for each in ids], "id": [name for each in ids for name in each]}
     )
 
 

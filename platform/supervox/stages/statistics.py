@@ -16,5 +16,5 @@ def collect_statistics(runner: Runner, title: str, features: Parts, ubm: Digest)
 
 @stage(STATISTICS)
 def accumulate(store: Store, *, ubm: Digest, features: Piece) -> Output:
-    count, centred = zip(*map(load_ubm(store, ubm).statistics, features.frames(store)), strict=True)
+    count, centred = zip(*map(load_ubm(store, ubm).statistics, features.rows(store)["features"]), strict=True)
     return Output({"session": features.ids, "count": count, "centred": centred})

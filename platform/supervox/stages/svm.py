@@ -1,34 +1,28 @@
 """The SVM back end: the negatives' Gram matrix, once, and then models a block at a time."""
 
-from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.stages.enrolment import Enrolment, model_blocks, naming_models, pool_statistics
+from supervox.stages.enrolment import Enrolment, map_models, naming, pool_statistics
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_svm
 from supervox.stages.runner import Runner
-from supervox.stages.speakers import number_speakers
 from supervox.store.kinds import GRAM, SVM, SVM_MODELS
 from supervox.store.parts import Blocks, Parts, ids_of, read_index
 from supervox.store.store import Digest, Store
 
-_FOLDS = 4
 
-
-def train_svm(runner: Runner, space: Digest, negatives: Parts, speaker_of: Mapping[str, str]) -> Digest:
+def train_svm(runner: Runner, space: Digest, negatives: Parts, speakers: Array) -> Digest:
     index = runner.name("negatives", runner.index(negatives))
     jobs = [gram_rows(negatives=index, part=at) for at in range(len(negatives))]
     gram = runner.map_rows("Gram matrix", jobs, [piece.ids for piece in negatives])
-    folds = number_speakers(negatives, speaker_of) % _FOLDS
-    return runner.run_here(svm_node(space=space, negatives=index, gram=runner.index(gram), folds=folds))
+    return runner.run_here(svm_node(space=space, negatives=index, gram=runner.index(gram), speakers=speakers))
 
 
-def enrol_svms(runner: Runner, svm: Digest, enrolment: Enrolment, statistics: Parts) -> Parts:
-    blocks = list(model_blocks(enrolment, statistics))
-    jobs = [enrol_svm(svm=svm, enrolment=models, statistics=needed) for models, needed in blocks]
-    return runner.map_rows("models", jobs, [list(models) for models, _ in blocks])
+def enrol_svms(runner: Runner, title: str, svm: Digest, enrolment: Enrolment, statistics: Parts) -> Parts:
+    return map_models(runner, title, partial(enrol_svm, svm=svm), enrolment, statistics)
 
 
 @stage(GRAM)
@@ -41,13 +35,13 @@ def gram_rows(store: Store, *, negatives: Digest, part: int) -> Output:
 
 
 @stage(SVM)
-def svm_node(store: Store, *, space: Digest, negatives: Digest, gram: Digest, folds: Array) -> Output:
-    return Output({"session": ids_of(read_index(store, negatives)), "fold": folds})
+def svm_node(store: Store, *, space: Digest, negatives: Digest, gram: Digest, speakers: Array) -> Output:
+    return Output({"session": ids_of(read_index(store, negatives)), "speaker": speakers})
 
 
 @stage(SVM_MODELS)
 def enrol_svm(store: Store, *, svm: Digest, enrolment: Enrolment, statistics: Parts) -> Output:
-    with naming_models(list(enrolment)):
+    with naming("models", list(enrolment)):
         return Output(
             {"model": list(enrolment), **load_svm(store, svm).enrol(pool_statistics(store, enrolment, statistics))}
         )

@@ -62,7 +62,9 @@ def train_ubm(
 @stage(SAMPLE)
 def sample_frames(store: Store, *, features: Parts, share: float, seed: list[int]) -> Output:
     rng = np.random.default_rng(seed)
-    drawn = [session[rng.random(len(session)) < share] for piece in features for session in piece.frames(store)]
+    drawn = [
+        session[rng.random(len(session)) < share] for piece in features for session in piece.rows(store)["features"]
+    ]
     return Output({"features": np.concatenate(drawn)})
 
 
@@ -73,7 +75,7 @@ def grow_ubm(
     frames = np.concatenate(
         [store.read(piece.part)["features"] for piece in read_index(store, sample)], dtype=np.float32
     )
-    return _output(*grow(frames, components, variance_floor, np.random.default_rng(seed)))
+    return _output(*grow(frames, components, variance_floor, np.random.default_rng(seed)), passes=0)
 
 
 @stage(UBM)
@@ -92,16 +94,16 @@ def em_pass(
     gmm, report = maximise(
         load_ubm(store, previous), moments, variance_floor, np.random.default_rng([seed, len(reports)])
     )
-    return _output(gmm, [*reports, report])
+    return _output(gmm, [*reports, report], passes=store.header(previous).summary["passes"] + 1)
 
 
 def _moments(store: Store, ubm: Digest, features: Parts) -> Moments:
     gmm = load_ubm(store, ubm)
-    parts = (np.concatenate(piece.frames(store)) for piece in features)
+    parts = (np.concatenate(piece.rows(store)["features"].tolist()) for piece in features)
     steps = (frames[at : at + _STEP_FRAMES] for frames in parts for at in range(0, len(frames), _STEP_FRAMES))
     return reduce(operator.add, map(gmm.moments, steps))
 
 
-def _output(gmm: Gmm, reports: Sequence[PassReport]) -> Output:
+def _output(gmm: Gmm, reports: Sequence[PassReport], passes: int) -> Output:
     history = {each.name: [getattr(report, each.name) for report in reports] for each in fields(PassReport)}
-    return Output(asdict(gmm) | history)
+    return Output(asdict(gmm) | history, {"passes": passes})

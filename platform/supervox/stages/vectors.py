@@ -1,11 +1,14 @@
 """Statistics to supervectors."""
 
+from functools import partial
+
 from supervox.arrays import concatenate
 from supervox.stages.batching import cut_rows
+from supervox.stages.enrolment import Enrolment, map_models, pool_statistics
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_space
 from supervox.stages.runner import Runner
-from supervox.store.kinds import SPACE, VECTORS
+from supervox.store.kinds import ADAPTED_MODELS, SPACE, VECTORS
 from supervox.store.parts import Blocks, Parts, ids_of
 from supervox.store.store import Digest, Store
 from supervox.systems.space import SupervectorSettings
@@ -18,6 +21,10 @@ def make_vectors(runner: Runner, title: str, statistics: Parts, space: Digest) -
     )
 
 
+def adapt_models(runner: Runner, title: str, space: Digest, enrolment: Enrolment, statistics: Parts) -> Parts:
+    return map_models(runner, title, partial(adapt, space=space), enrolment, statistics)
+
+
 @stage(SPACE)
 def space_node(_store: Store, *, supervectors: SupervectorSettings, ubm: Digest, nap: Digest | None) -> Output:
     return Output()
@@ -27,3 +34,10 @@ def space_node(_store: Store, *, supervectors: SupervectorSettings, ubm: Digest,
 def embed(store: Store, *, space: Digest, statistics: Parts) -> Output:
     vectors = concatenate(map(load_space(store, space).represent, Blocks(store, statistics)))
     return Output({"session": ids_of(statistics), **vectors})
+
+
+@stage(ADAPTED_MODELS)
+def adapt(store: Store, *, space: Digest, enrolment: Enrolment, statistics: Parts) -> Output:
+    return Output(
+        {"model": list(enrolment), **load_space(store, space).enrol(pool_statistics(store, enrolment, statistics))}
+    )

@@ -9,7 +9,7 @@ import xarray as xr
 from dask.delayed import delayed
 
 from supervox.arrays import Array
-from supervox.store.kinds import FEATURES, INDEX, SCORE_MATRIX
+from supervox.store.kinds import INDEX, SCORE_MATRIX
 from supervox.store.parts import Piece, read_index
 from supervox.store.store import Digest, Store
 
@@ -24,23 +24,25 @@ def open_dataset(store: Store, digest: Digest) -> xr.Dataset:
     if first.kind is SCORE_MATRIX:
         stripes = groupby(parts, lambda tile: tile["model"].values[0])
         parts = [_join(list(tiles), "session") for _, tiles in stripes]
-    if first.kind is FEATURES:
-        joined = _join([part.drop_dims("frame") for part in parts], "session")
-        joined["features"] = xr.concat([part["features"] for part in parts], "frame")
+    if "frame" in parts[0].dims:
+        framed = [name for name, values in parts[0].items() if "frame" in values.dims]
+        joined = _join([part.drop_vars(framed) for part in parts], "session")
+        joined.update(_join([part[framed] for part in parts], "frame"))
     else:
         joined = _join(parts, first.kind.rows)
     return joined.drop_attrs(deep=False).assign_attrs(kind=first.kind.name, settings=first.settings)
 
 
 def _open_piece(store: Store, piece: Piece) -> xr.Dataset:
-    part = _open_part(store, piece.part)
-    kind = store.header(piece.part).kind
-    if len(piece.ids) in (0, part.sizes[kind.rows]):
-        return part
-    taken = part[kind.rows].isin(list(piece.ids)).values
-    if kind is FEATURES:
-        part = part.isel(frame=np.repeat(taken, part["frame_count"].values))
-    return part.isel({kind.rows: taken})
+    joined = xr.Dataset()
+    for digest in piece.layers:
+        part, kind = _open_part(store, digest), store.header(digest).kind
+        if len(piece.ids) not in (0, part.sizes[kind.rows]):
+            taken = part[kind.rows].isin(list(piece.ids)).values
+            frames = {"frame": np.repeat(taken, part["frame_count"].values)} if kind.ragged else {}
+            part = part.isel({kind.rows: taken} | frames)
+        joined.update(part)
+    return joined
 
 
 def _open_part(store: Store, digest: Digest) -> xr.Dataset:

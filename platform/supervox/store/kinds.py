@@ -11,10 +11,14 @@ def _kind(name: str, *variables: Variable) -> Kind:
 
 _SESSION = Variable("session", ("session",), "str", "session id")
 _MODEL = Variable("model", ("model",), "str", "model id")
+_FRAME_COUNT = Variable(
+    "frame_count", ("session",), "int64", "the session's speech frames", (("sample_dimension", "frame"),)
+)
+_SPEAKER = Variable("speaker", ("model",), "int64", "a cohort model's speaker within the background; -1 for others")
 
 INDEX = _kind(
     "index",
-    Variable("part", ("part",), "str", "the digest of each part, in order"),
+    Variable("digest", ("part", "layer"), "str", "each part, then the parts that add variables to its rows"),
     Variable("row_count", ("part",), "int64", "how many rows are taken from it", (("sample_dimension", "row"),)),
     Variable("id", ("row",), "str", "the session or model of each row taken; score tiles are taken whole"),
 )
@@ -27,7 +31,7 @@ FILES = _kind(
 FEATURES = _kind(
     "features",
     _SESSION,
-    Variable("frame_count", ("session",), "int64", "the session's speech frames", (("sample_dimension", "frame"),)),
+    _FRAME_COUNT,
     Variable("features", ("frame", "dimension"), "float16", "speech frames, session after session"),
 )
 SAMPLE = _kind("sample", Variable("features", ("frame", "dimension"), "float16", "frames drawn at random"))
@@ -66,6 +70,41 @@ SVM_MODELS = _kind(
     Variable("bias", ("model",), "float32", "b"),
     Variable("product", ("model", "negative"), "float32", "inner product of the model's supervector and each negative"),
     Variable("square", ("model",), "float32", "squared length of the model's supervector"),
+    _SPEAKER,
+)
+ADAPTED_MODELS = _kind(
+    "adapted_models",
+    _MODEL,
+    Variable("vector", ("model", "element"), "float32", "KL supervector of the MAP means"),
+    _SPEAKER,
+)
+TOP_COMPONENTS = _kind(
+    "top_components",
+    _SESSION,
+    _FRAME_COUNT,
+    Variable("top_component", ("frame", "top"), "uint16", "the frame's likeliest components under the UBM"),
+    Variable("log_posterior", ("frame", "top"), "float32", "their log posteriors among themselves"),
+)
+T_MOMENTS = _kind(
+    "t_moments",
+    _SESSION,
+    Variable("t_mean", ("session",), "float32", "mean of the test's scores under the T cohort"),
+    Variable("t_deviation", ("session",), "float32", "their standard deviation"),
+)
+T_SCORES = _kind(
+    "t_scores",
+    _SESSION,
+    Variable("t_score", ("session", "member"), "float32", "score under each model of the T cohort"),
+)
+NEIGHBOURS = _kind(
+    "neighbours",
+    _MODEL,
+    Variable("neighbour", ("model", "nearest"), "int64", "rows of the T cohort nearest by the KL bound"),
+)
+CALIBRATION = _kind(
+    "calibration",
+    Variable("input", ("input",), "str", "a fused system, or a piece of side information"),
+    Variable("weight", ("input",), "float64", "its weight in the log-likelihood ratio; the summary holds the offset"),
 )
 Z_MOMENTS = _kind(
     "z_moments",
@@ -85,8 +124,16 @@ SCORE_MATRIX = _kind(
 
 # The nodes of a trained system are their settings and parents.
 SPACE = _kind("space")
-SVM = _kind("svm", _SESSION, Variable("fold", ("session",), "int64", "the fold of each negative, by speaker"))
+SVM = _kind(
+    "svm", _SESSION, Variable("speaker", ("session",), "int64", "each negative's speaker within the background")
+)
+GMM = _kind("gmm")
+Z_NORM = _kind("z_norm", Variable("speaker", ("member",), "int64", "each member's speaker within the background"))
+T_NORM = _kind("t_norm")
+NEIGHBOUR_SEARCH = _kind("neighbour_search")
 NORMALISED = _kind("normalised")
 SYSTEM = _kind(
-    "system", _SESSION, Variable("speaker", ("session",), "str", "the speaker of each background session, if known")
+    "system",
+    _SESSION,
+    Variable("speaker", ("session",), "str", "the speaker of each session that trained it, if known"),
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from supervox.arrays import Array, Rows, concatenate, take
+from supervox.arrays import Rows, concatenate, ragged, take
 from supervox.store.store import Digest, Store
 
 _LEAST_BLOCK_ROWS = 128  # enough for a matrix product to run at full speed
@@ -19,19 +19,22 @@ class Piece:
     ids: tuple[str, ...]
     additions: tuple[Digest, ...] = ()
 
+    @property
+    def layers(self) -> tuple[Digest, ...]:
+        return self.part, *self.additions
+
+    def with_addition(self, part: Digest) -> "Piece":
+        return Piece(self.part, self.ids, (*self.additions, part))
+
     def rows(self, store: Store) -> Rows:
         rows: Rows = {}
-        for part in (self.part, *self.additions):
-            arrays = store.read(part)
-            stored = arrays[store.header(part).kind.rows].tolist()
+        for part in self.layers:
+            kind, arrays = store.header(part).kind, store.read(part)
+            for name in kind.ragged:
+                arrays[name] = ragged(np.split(arrays[name], np.cumsum(arrays["frame_count"])[:-1]))
+            stored = arrays[kind.rows].tolist()
             rows |= arrays if tuple(stored) == self.ids else take(arrays, self._positions(stored))
         return rows
-
-    def frames(self, store: Store) -> list[Array]:
-        """Each session's features."""
-        arrays = store.read(self.part)
-        sessions = np.split(arrays["features"], np.cumsum(arrays["frame_count"])[:-1])
-        return [sessions[row] for row in self._positions(arrays["session"].tolist())]
 
     def _positions(self, stored: list[str]) -> list[int]:
         position = {name: row for row, name in enumerate(stored)}
@@ -55,7 +58,11 @@ def select(parts: Sequence[Piece], ids: Collection[str]) -> Parts:
 def read_index(store: Store, index: Digest) -> Parts:
     arrays = store.read(index)
     ids = np.split(arrays["id"], np.cumsum(arrays["row_count"])[:-1])
-    return tuple(Piece(Digest(part), tuple(each.tolist())) for part, each in zip(arrays["part"], ids, strict=True))
+    layers = ([Digest(text) for text in row] for row in arrays["digest"].tolist())
+    return tuple(
+        Piece(part, tuple(each.tolist()), tuple(additions))
+        for (part, *additions), each in zip(layers, ids, strict=True)
+    )
 
 
 class Blocks:
@@ -68,7 +75,7 @@ class Blocks:
         pending, size = [], 0
         for piece in self._parts:
             pending.append(piece.rows(self._store))
-            if (size := size + len(piece.ids)) >= _LEAST_BLOCK_ROWS:
+            if (size := size + len(piece.ids)) >= _LEAST_BLOCK_ROWS or "features" in pending[0]:  # frames are large
                 yield concatenate(pending)
                 pending, size = [], 0
         if pending:

@@ -26,6 +26,11 @@ class Kind:
         """The dimension along which parts of this kind join."""
         return self.variables[0].dimensions[0]
 
+    @property
+    def ragged(self) -> list[str]:
+        """The variables that hold each session's frames, session after session."""
+        return [variable.name for variable in self.variables if variable.dimensions[0] == "frame"]
+
     def conform(self, arrays: dict[str, Array]) -> dict[str, Array]:
         """The arrays in their stored types. A mismatch here is a fault in supervox, not in its input."""
         if arrays.keys() != {variable.name for variable in self.variables}:

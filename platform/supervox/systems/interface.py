@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 from supervox.arrays import Array, Rows
 
+STRANGER = -1
+
 
 class Pairs(NamedTuple):
     """Listed trials, as row numbers."""
@@ -14,13 +16,16 @@ class Pairs(NamedTuple):
 
 
 class System(Protocol):
-    """Statistics are rows of `count` and `centred`, as `Gmm.statistics` gives them."""
+    """Sessions are rows of `features`, and of `count` and `centred` as `Gmm.statistics` gives them."""
 
-    def represent(self, statistics: Rows) -> Rows:
+    def represent(self, sessions: Rows) -> Rows:
         """Turn sessions into tests."""
 
-    def enrol(self, statistics: Rows) -> Rows:
-        """Turn statistics, summed over each model's sessions, into models."""
+    def enrol(self, sessions: Rows) -> Rows:
+        """Turn statistics, summed over each model's sessions, into models.
+
+        `speaker` numbers a cohort model's speaker within the background, and is `STRANGER` for any other.
+        """
 
     def score(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:
         """One score per pair or, with no pairs, the matrix (models, tests)."""
@@ -29,8 +34,8 @@ class System(Protocol):
         """A matrix per block of background tests, as if none had trained the models. Blocks carry `session` ids."""
 
 
-class UnusableModelsError(ValueError):
-    """Some rows of a block of models can give no meaningful score."""
+class UnusableRowsError(ValueError):
+    """Some rows of a block of models or tests can give no meaningful score."""
 
     def __init__(self, rows: Array, reason: str) -> None:
         super().__init__(rows, reason)

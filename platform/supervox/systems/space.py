@@ -1,4 +1,4 @@
-"""The supervector space in which vector back ends work."""
+"""The supervector space in which models and tests are points."""
 
 from dataclasses import dataclass
 
@@ -22,11 +22,14 @@ class Space:
     ubm: Gmm
     nap: Rows | None = None
 
-    def represent(self, statistics: Rows) -> Rows:
-        return {"vector": self.vectors(statistics)}
+    def represent(self, sessions: Rows) -> Rows:
+        return {"vector": self.vectors(sessions)}
 
-    def vectors(self, statistics: Rows) -> Array:
-        vectors = supervectors(self.ubm, statistics["count"], statistics["centred"], self.settings.relevance)
+    def enrol(self, sessions: Rows) -> Rows:
+        return {"vector": self.vectors(sessions), "speaker": sessions["speaker"]}
+
+    def vectors(self, sessions: Rows) -> Array:
+        vectors = supervectors(self.ubm, sessions["count"], sessions["centred"], self.settings.relevance)
         if self.nap is not None:
             vectors = project_out(vectors, self.nap["direction"])
         return unit_length(vectors) if self.settings.unit_length else vectors

@@ -9,8 +9,10 @@ import numpy as np
 from supervox.arrays import Array, Rows, take
 from supervox.models.linear import listed_products
 from supervox.models.svm import InseparableError, held_out_scores, train_svms
-from supervox.systems.interface import Pairs, UnusableModelsError
+from supervox.systems.interface import Pairs, UnusableRowsError
 from supervox.systems.space import Space
+
+_FOLDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +20,17 @@ class Svm:
     space: Space
     negatives: Iterable[Rows]  # blocks of `vector`
     gram: Iterable[Rows]  # blocks of `product`: the rows of the Gram matrix's lower triangle
-    folds: Rows  # each negative's `session` and `fold`; a speaker lies in one fold
+    labels: Rows  # each negative's `session` and `speaker`
 
-    def represent(self, statistics: Rows) -> Rows:
-        return self.space.represent(statistics)
+    def represent(self, sessions: Rows) -> Rows:
+        return self.space.represent(sessions)
 
-    def enrol(self, statistics: Rows) -> Rows:
+    def enrol(self, sessions: Rows) -> Rows:
         with _explaining_failure():
-            return train_svms(self.space.vectors(statistics), _Vectors(self.negatives), self._whole_gram())
+            svms = train_svms(
+                self.space.vectors(sessions), _Vectors(self.negatives), self._whole_gram(), self._allowed(sessions)
+            )
+        return svms | {"speaker": sessions["speaker"]}
 
     def score(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:
         weights, biases, vectors = models["weight"], models["bias"], tests["vector"]
@@ -34,14 +39,18 @@ class Svm:
         return np.asarray(listed_products(weights, vectors, *pairs) + biases[pairs.models])
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
+        folds = np.unique(self.labels["speaker"], return_inverse=True)[1] % _FOLDS
         with _explaining_failure():
-            held_out = held_out_scores(models, self._whole_gram(), self.folds["fold"])
-        column_of = {session: column for column, session in enumerate(self.folds["session"].tolist())}
+            held_out = held_out_scores(models, self._whole_gram(), folds, self._allowed(models))
+        column_of = {session: column for column, session in enumerate(self.labels["session"].tolist())}
         for tests in cohort:
             columns = np.array([column_of.get(session, -1) for session in tests["session"].tolist()])
             scores = held_out[:, columns]
             scores[:, columns < 0] = self.score(models, take(tests, columns < 0))
             yield scores
+
+    def _allowed(self, models: Rows) -> Array:
+        return np.asarray(models["speaker"][:, None] != self.labels["speaker"])
 
     def _whole_gram(self) -> Array:
         gram = np.concatenate([block["product"] for block in self.gram])
@@ -65,4 +74,4 @@ def _explaining_failure() -> Iterator[None]:
         yield
     except InseparableError as error:
         reason = "cannot be told from the SVM's negatives; take their audio out of the background"
-        raise UnusableModelsError(error.targets, reason) from None
+        raise UnusableRowsError(error.targets, reason) from None

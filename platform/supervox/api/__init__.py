@@ -1,0 +1,1 @@
+"""What `import supervox` offers. Each command is one function."""

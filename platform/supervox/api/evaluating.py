@@ -1,0 +1,85 @@
+"""Judging scores, whoever made them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from supervox.corpus.catalog import read_catalog
+from supervox.corpus.files import Location, cause
+from supervox.corpus.key import Key, read_trials
+from supervox.corpus.protocol import Lists
+from supervox.errors import SupervoxError
+from supervox.report.conditions import Context, columns_of
+from supervox.report.evaluation import Judge
+from supervox.report.score_files import read_scores
+from supervox.scoring.metrics import Cost
+
+type Url = str | os.PathLike[str]
+
+
+def evaluate(
+    scores: Url,
+    key: Url,
+    *,
+    cost: str = "sre08",
+    by: str | Sequence[str] = (),
+    catalog: Url | None = None,
+    enroll: Url | None = None,
+    plot: Url | None = None,
+) -> dict[str, Any]:
+    """Error rates and costs with their intervals, as metrics.json holds them.
+
+    Args:
+        scores: A run's output folder, or a table of `model`, `session` and `score`, which is read
+            as log-likelihood ratios.
+        key: A table of `model`, `session` and `label`. Each of its trials must have a score.
+        cost: "sre08", "sre10", "voxceleb", or "MISS,FALSE_ALARM,PRIOR".
+        by: Conditions to report: a column of the key, or the test's value in the catalog, or with
+            `enrol.` before it, the model's. Join columns with a comma to cross them.
+        catalog: Gives conditions, and the speakers that the intervals resample.
+        enroll: An enrolment list to use instead of the catalog's.
+        plot: A PDF, PNG or SVG file for the DET plot.
+    """
+    by, costs = [by] if isinstance(by, str) else by, Cost.named(cost)
+    if plot is not None:
+        from supervox.report import plots  # matplotlib takes a while to import
+
+        plots.check_plot_path(path := Path(plot))
+    (batches, calibrated), context = read_scores(scores), _context(catalog, enroll, by)
+    trials = Key(read_trials(key, "label"), columns_of(by))
+    judge = Judge(trials, context, costs)
+    aligned, unused = trials.align(batches, Location.of(scores))
+    evaluation = judge.evaluate(aligned, by, calibrated=calibrated)
+    if plot is not None:
+        curves = {
+            f"{name}: {value}": each for name, groups in evaluation.by.items() for value, each in groups.items() if each
+        }
+        try:
+            path.write_bytes(
+                plots.render(plots.det_plot({"all trials": evaluation.overall} | curves), path.suffix.lower())
+            )
+        except OSError as error:
+            raise SupervoxError(f"Cannot write the plot {path}: {cause(error)}") from None
+    return evaluation.as_dict() | ({"unused_scores": unused} if unused else {})
+
+
+def compare(first: Url, second: Url, key: Url, *, cost: str = "sre08", catalog: Url | None = None) -> dict[str, Any]:
+    """Test two systems on the same trials, paired, and count the errors that they share.
+
+    The arguments are as for `evaluate`. `figures` holds each figure of both, the second's less the
+    first's, its interval and its p-value; `errors` counts errors at each system's own EER.
+    """
+    costs, sources = Cost.named(cost), [(read_scores(url), Location.of(url)) for url in (first, second)]
+    trials = Key(read_trials(key, "label"))
+    judge = Judge(trials, _context(catalog, None, ()), costs)
+    both = [trials.align(batches, source)[0] for (batches, _), source in sources]
+    return judge.compare(*both, calibrated=all(calibrated for (_, calibrated), _ in sources))
+
+
+def _context(catalog: Url | None, enroll: Url | None, by: Sequence[str]) -> Context:
+    if catalog is None:
+        return Context()
+    corpus = read_catalog(catalog)
+    of_models = any(column.startswith("enrol.") for column in columns_of(by))
+    return Context(corpus.sessions, Lists(corpus, enroll).enrolment if of_models else None)

@@ -1,0 +1,31 @@
+"""Opening artifacts and audio."""
+
+import os
+
+import xarray as xr
+
+from supervox.arrays import Array
+from supervox.corpus.audio import decode
+from supervox.corpus.documents import read_bytes
+from supervox.corpus.files import Location
+from supervox.errors import AudioError, SupervoxError
+from supervox.store.dataset import open_dataset
+from supervox.store.store import Store, locate
+
+
+def open(url: str | os.PathLike[str]) -> xr.Dataset:
+    """Any artifact named in artifacts.json, its parts joined, as one lazy Dataset."""
+    if (found := locate(url)) is None:
+        raise SupervoxError(f"{Location.of(url)} is not an artifact. Take a URL from a run's artifacts.json")
+    home, digest = found
+    return open_dataset(Store(home), digest)
+
+
+def read_audio(url: str | os.PathLike[str], side: str | None = None) -> tuple[Array, int]:
+    """A file's samples, as float32 at full scale 1, and its rate. `side` is "a" or "b"."""
+    location = Location.of(url)
+    try:
+        recording = decode(read_bytes(location))
+        return recording.cut(side and side.lower()), recording.rate
+    except AudioError as error:
+        raise AudioError(f"{location}: {error}") from None

@@ -1,0 +1,106 @@
+"""Delimited text, a batch at a time: finding the header and the separator, and naming broken rows."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import IO
+
+import polars as pl
+
+from supervox.corpus.documents import encoding_of
+from supervox.corpus.files import Location
+from supervox.errors import SupervoxError, listing
+
+BATCH_BYTES = 32 << 20
+
+_SEPARATORS = ",;\t| "
+_MOST_TITLE_LINES = 50
+_LONGEST_HEADER = 100_000
+
+type Batch = tuple[pl.DataFrame, list[str], int]
+"""Cells, the names of their columns, and the number of their first row."""
+
+
+def read_delimited(
+    location: Location,
+    file: IO[bytes],
+    required: Sequence[str],
+    name_of: Callable[[str], str],
+    *,
+    header_optional: bool,
+) -> Iterator[Batch]:
+    sample = file.read(BATCH_BYTES)
+    file.seek(0)
+    encoding = encoding_of(location, sample if len(sample) < BATCH_BYTES else sample[: sample.rfind(b"\n")])
+    stream = io.TextIOWrapper(file, encoding)
+    blocks = iter(lambda: stream.read(BATCH_BYTES) + stream.readline(), "")
+    lines = next(blocks, "").removeprefix("\ufeff").split("\n", _MOST_TITLE_LINES + 1)
+    row, separator, names = _find_header(location, lines, required, name_of, header_optional)
+    for body in chain(["\n".join(lines[row:])], blocks):
+        yield _parse(location, body, separator, len(names), row + 1), names, row + 1
+        row += body.count("\n")
+
+
+def _find_header(
+    location: Location, lines: list[str], required: Sequence[str], name_of: Callable[[str], str], header_optional: bool
+) -> tuple[int, str, list[str]]:
+    """The first line that names the required columns also shows the separator."""
+    filled = [
+        (row, line[:_LONGEST_HEADER].split("\n")[0].strip(" ")) for row, line in enumerate(lines, 1) if line.strip()
+    ]
+    nearest: set[str] = set()
+    for (row, line), (_, following) in zip(filled, [*filled[1:], (0, "")], strict=False):
+        for separator in _SEPARATORS:
+            names = list(map(name_of, _cells(line, separator)))
+            found = set(required) & set(names)
+            # A title may mention the columns too, so spaces separate only if the next line agrees.
+            if len(found) == len(required) and (separator != " " or len(following.split()) == len(names)):
+                return row, separator, names
+            nearest = max(nearest, found, key=len)
+    if header_optional and filled and not nearest:
+        for separator in _SEPARATORS:
+            if len(_cells(filled[0][1], separator)) == len(required):
+                return 0, separator, list(required)
+    absent = [name for name in required if name not in nearest] or required
+    raise SupervoxError(f"{location} has no column named {listing(absent)}. Its header must name {listing(required)}")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _parse(location: Location, body: str, separator: str, columns: int, first_row: int) -> pl.DataFrame:
+    if separator == " " and ("  " in body or "\n " in body or body.startswith(" ")):
+        body = re.sub(r"(?m)^ +| +(?= )", "", body)
+    elif separator != " " and f'{separator} "' in body:
+        body = _requote(body, separator)
+    if f"{separator}\n" in body or body.endswith(separator):
+        body = re.sub(f"(?m){re.escape(separator)}+$", "", body)
+    numbered = (separator.join(map(str, range(columns))) + "\n" + body).encode()
+    try:
+        return pl.read_csv(numbered, separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        raise SupervoxError(f"{location}: {_diagnose(body, separator, columns, first_row)}") from None
+
+
+def _requote(body: str, separator: str) -> str:
+    """Polars takes a quote after a space for part of the value."""
+    rewritten = io.StringIO()
+    rows = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True)
+    csv.writer(rewritten, delimiter=separator, lineterminator="\n").writerows(rows)
+    return rewritten.getvalue()
+
+
+def _diagnose(body: str, separator: str, columns: int, first_row: int) -> str:
+    """Polars does not say which row it could not read."""
+    reader = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
+    long_rows, row = [], first_row
+    try:
+        for cells in reader:
+            long_rows += [f"row {row}"] * (len(cells) > columns)
+            row = first_row + reader.line_num
+    except csv.Error:
+        return f"an open or stray quote: row {row}"
+    return f"more cells than the header names: {listing(long_rows)}" if long_rows else "a cell holds a stray quote"

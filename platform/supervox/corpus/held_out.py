@@ -1,0 +1,57 @@
+"""Trials among background speakers, in folds, for calibration by cross-validation."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from supervox.corpus.protocol import Protocol
+from supervox.corpus.selection import draws, sample, with_models, with_origins
+
+_MOST_SPEAKERS = 100  # of a gender in a fold
+_MOST_MODELS = 12  # of a speaker
+_MOST_TESTS = 40  # of a speaker
+
+
+def draw_folds(
+    background: pl.DataFrame, folds: int, enrol_sessions: int, alike: Sequence[str], seed: int
+) -> dict[int, Protocol]:
+    """Labelled trials between the speakers of each fold that can have both kinds.
+
+    Only speakers with two recordings take part, so that a target trial crosses recordings. A
+    model's sessions are of one recording, and agree in the columns `alike`.
+    """
+    table = with_origins(background).filter(pl.col("recording").n_unique().over("speaker") > 1)
+    table = sample(
+        table.with_columns(pl.col("gender").first().over("speaker").fill_null("")),
+        "speaker",
+        _MOST_SPEAKERS * folds,
+        seed,
+        "gender",
+    )
+    table = table.with_columns(_draw=draws(table["speaker"], seed))
+    place = pl.col("_draw").rank("dense").over("gender").cast(pl.Int64) - 1
+    # Fewer folds, rather than one whose only speaker has nobody to be an impostor.
+    table = table.with_columns(_fold=place % (pl.col("speaker").n_unique().over("gender") // 2).clip(1, folds))
+
+    enrolment = with_models(table, enrol_sessions, alike).with_columns(_length=pl.len().over("model"))
+    usual = enrolment.unique("model")["_length"].median()
+    enrolment = sample(enrolment.filter(pl.col("_length") >= usual), "model", _MOST_MODELS, seed, "speaker")
+    facts = ["speaker", "recording", "gender", "_fold"]
+    models = enrolment.select("model", *facts).unique("model")
+    tests = sample(table, "session", _MOST_TESTS, seed, "speaker").select("session", *facts)
+    same_speaker = pl.col("speaker") == pl.col("speaker_right")
+    trials = (
+        models.join(tests, on=["gender", "_fold"])
+        .filter(pl.col("recording") != pl.col("recording_right"))
+        .select(
+            "model",
+            "session",
+            "_fold",
+            label=pl.when(same_speaker).then(pl.lit("target")).otherwise(pl.lit("nontarget")),
+        )
+        .sort("_fold", "model", "session")
+    )
+    return {
+        fold + 1: Protocol.listed(enrolment.select("model", "session"), each.drop("_fold"))
+        for (fold,), each in trials.group_by("_fold", maintain_order=True)
+    }

@@ -1,0 +1,95 @@
+"""The likelihood ratio's inner loops. Each lane is a model."""
+
+from typing import Any
+
+import numpy as np
+
+from supervox.arrays import Array
+from supervox.kernels.jit import inlined, kernel
+from supervox.kernels.simd import LANES, broadcast, exp2, load, maximum, minimum, multiply_add, store
+
+_TOGETHER = 6  # frames whose sums stay in registers
+_BITS = np.float32(1 / np.log(2))
+
+
+@kernel
+def pack_models(models: Array, rows: Array, unscale: Array, inverse_deviations: Array, means: Array) -> Array:
+    """Each model's log2 ratio to the UBM as a linear map: (groups, components, dimensions + constant, lanes)."""
+    components, dimensions = means.shape
+    tables = np.empty((-(-len(rows) // LANES), components, dimensions + 1, LANES), np.float32)
+    for group in range(len(tables)):
+        for c in range(components):
+            table = tables[group, c]
+            for lane in range(LANES):
+                model = models[rows[min(group * LANES + lane, len(rows) - 1)], c]
+                for d in range(dimensions):
+                    table[d, lane] = model[d]
+            constant = broadcast(0)
+            for d in range(dimensions):
+                shift = load(table, d * LANES) * broadcast(unscale[c])  # in standard deviations
+                slope = shift * broadcast(inverse_deviations[c, d])
+                constant = constant - shift * shift * broadcast(0.5) - slope * broadcast(means[c, d])
+                store(table, d * LANES, slope * broadcast(_BITS))
+            store(table, dimensions * LANES, constant * broadcast(_BITS))
+    return tables
+
+
+@kernel
+def group_by_component(components: Array, log_posteriors: Array, count: int) -> tuple[Array, Array, Array]:
+    """Where each component's run starts, and the runs' frames and log2 posteriors.
+
+    Runs are padded to a multiple of `_TOGETHER` with the frame past the last.
+    """
+    ends = np.zeros(count + 1, np.uint32)
+    for t in range(len(components)):
+        for c in components[t]:
+            ends[c + 1] += 1
+    starts = np.zeros(count + 1, np.uint32)
+    for c in range(count):
+        starts[c + 1] = starts[c] + (ends[c + 1] + _TOGETHER - 1) // _TOGETHER * _TOGETHER
+        ends[c] = starts[c]
+    frames, bits = np.empty(starts[count], np.uint32), np.zeros(starts[count], np.float32)
+    for at in range(len(frames)):
+        frames[at] = len(components)
+    for t in range(len(components)):
+        for n in range(components.shape[1]):
+            c = components[t, n]
+            frames[ends[c]], bits[ends[c]] = t, log_posteriors[t, n] * _BITS
+            ends[c] += 1
+    return starts, frames, bits
+
+
+@inlined
+def _add(ratios: Array, frame: int, exponent: Any) -> None:
+    bounded = minimum(maximum(exponent, broadcast(-120)), broadcast(120))
+    store(ratios, frame * LANES, load(ratios, frame * LANES) + exp2(bounded))
+
+
+@kernel
+def add_ratios(table: Array, x: Array, starts: Array, frames: Array, bits: Array, ratios: Array) -> None:
+    """Fill `ratios` (frames + 1, lanes) with each frame's likelihood ratios; the last row takes the padding."""
+    for t in range(len(ratios)):
+        store(ratios, t * LANES, broadcast(0))
+    dimensions, last = x.shape[1], np.uint32(len(x) - 1)
+    for c in range(len(table)):
+        first = c * (dimensions + 1) * LANES
+        constant = load(table, first + dimensions * LANES)
+        for at in range(np.intp(starts[c]), np.intp(starts[c + 1]), _TOGETHER):
+            run, prior = frames[at:], bits[at:]
+            t0, t1, t2 = min(run[0], last), min(run[1], last), min(run[2], last)
+            t3, t4, t5 = min(run[3], last), min(run[4], last), min(run[5], last)
+            s0 = s1 = s2 = s3 = s4 = s5 = constant
+            for d in range(dimensions):
+                slope = load(table, first + d * LANES)
+                s0 = multiply_add(broadcast(x[t0, d]), slope, s0)
+                s1 = multiply_add(broadcast(x[t1, d]), slope, s1)
+                s2 = multiply_add(broadcast(x[t2, d]), slope, s2)
+                s3 = multiply_add(broadcast(x[t3, d]), slope, s3)
+                s4 = multiply_add(broadcast(x[t4, d]), slope, s4)
+                s5 = multiply_add(broadcast(x[t5, d]), slope, s5)
+            _add(ratios, run[0], s0 + broadcast(prior[0]))
+            _add(ratios, run[1], s1 + broadcast(prior[1]))
+            _add(ratios, run[2], s2 + broadcast(prior[2]))
+            _add(ratios, run[3], s3 + broadcast(prior[3]))
+            _add(ratios, run[4], s4 + broadcast(prior[4]))
+            _add(ratios, run[5], s5 + broadcast(prior[5]))

@@ -1,0 +1,109 @@
+"""Scores against a key: figures overall and by condition, and paired comparisons."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from supervox.arrays import Array
+from supervox.corpus.key import Key
+from supervox.errors import SupervoxError
+from supervox.report.conditions import Context, find_speakers, split_by
+from supervox.scoring.assessment import Assessment, Trials, assess, interval
+from supervox.scoring.metrics import Cost
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    overall: Assessment
+    by: dict[str, dict[str, Assessment | None]]  # None for a condition with one class
+    cost: Cost
+    calibrated: bool
+    resampled: str
+
+    def as_dict(self) -> dict[str, Any]:
+        """As metrics.json holds it."""
+        by = {
+            name: {value: each and _figures(each) for value, each in groups.items()} for name, groups in self.by.items()
+        }
+        return _figures(self.overall) | {
+            "calibrated": self.calibrated,
+            "cost": asdict(self.cost),
+            "resampled": self.resampled,
+            "by": by,
+        }
+
+
+class Judge:
+    """A key, with the costs and the speakers by which scores for it are judged."""
+
+    def __init__(self, key: Key, context: Context, cost: Cost) -> None:
+        if not 0 < key.targets < len(key):
+            raise SupervoxError(
+                f"The key has no {'non-target' if key.targets else 'target'} trial, and error rates need both kinds"
+            )
+        self._key, self._context, self._cost = key, context, cost
+        self._speakers = find_speakers(key, context)
+
+    def evaluate(self, scores: Array, by: Sequence[str] = (), *, calibrated: bool) -> Evaluation:
+        groups = {
+            name: {
+                value: self._assess_part(scores, mask, calibrated)
+                for value, mask in split_by(self._key, self._context, name)
+            }
+            for name in by
+        }
+        return Evaluation(self._assess(scores, None, calibrated), groups, self._cost, calibrated, self._speakers.unit)
+
+    def compare(self, first: Array, second: Array, *, calibrated: bool) -> dict[str, Any]:
+        """Differences are the second's figure less the first's, under the same redraws of speakers."""
+        both = [self._assess(scores, None, calibrated) for scores in (first, second)]
+        figures = {}
+        for name in both[0].figures:
+            differences = both[1].redrawn[name] - both[0].redrawn[name]
+            differences = differences[~np.isnan(differences)]
+            rarer_sign = min((differences <= 0).sum(), (differences >= 0).sum())
+            testable = both[0].speakers > 1
+            figures[name] = {
+                "first": both[0].figures[name],
+                "second": both[1].figures[name],
+                "difference": both[1].figures[name] - both[0].figures[name],
+                "interval": interval(differences) if testable else None,
+                "p_value": min(1.0, float(2 * (rarer_sign + 1) / (len(differences) + 1))) if testable else None,
+            }
+
+        counts = np.zeros(8, np.int64)
+        thresholds = [each.roc.equal_error_threshold() for each in both]
+        for chunk in self._key.chunks():
+            wrong = [
+                (scores[chunk.span] >= at) != chunk.is_target
+                for scores, at in zip((first, second), thresholds, strict=True)
+            ]
+            counts += np.bincount(4 * chunk.is_target + 2 * wrong[0] + wrong[1], minlength=8)
+        errors = {
+            kind: {"both": both_wrong, "only_first": only_first, "only_second": only_second}
+            for kind, (_, only_second, only_first, both_wrong) in zip(
+                ("false_alarms", "misses"), counts.reshape(2, 4).tolist(), strict=True
+            )
+        }
+        return {"figures": figures, "errors": errors, "cost": asdict(self._cost), "resampled": self._speakers.unit}
+
+    def _assess_part(self, scores: Array, mask: Array, calibrated: bool) -> Assessment | None:
+        targets = sum(int((chunk.is_target & mask[chunk.span]).sum()) for chunk in self._key.chunks())
+        return self._assess(scores, mask, calibrated) if 0 < targets < mask.sum() else None
+
+    def _assess(self, scores: Array, mask: Array | None, calibrated: bool) -> Assessment:
+        def chunks() -> Iterator[Trials]:
+            for chunk in self._key.chunks():
+                kept = np.s_[:] if mask is None else mask[chunk.span]
+                groups = self._speakers.of_model[chunk.models[kept]], self._speakers.of_test[chunk.sessions[kept]]
+                yield Trials(scores[chunk.span][kept], chunk.is_target[kept], *groups)
+
+        return assess(chunks, self._speakers.count, self._cost, calibrated=calibrated)
+
+
+def _figures(assessment: Assessment) -> dict[str, Any]:
+    nontargets, targets = assessment.counts
+    intervals = {name: assessment.interval(name) for name in assessment.figures}
+    return assessment.figures | {"targets": targets, "nontargets": nontargets, "intervals": intervals}

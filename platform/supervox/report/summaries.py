@@ -1,0 +1,91 @@
+"""Figures as rows of text, for the terminal and the report alike."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+type Table = list[list[str]]
+"""A header, then rows."""
+
+NAMES = {"eer": "EER %", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr", "min_cllr": "minCllr"}
+
+
+def metrics_table(rows: Mapping[str, Mapping[str, Any] | None], first_column: str) -> Table:
+    """From the figures of metrics.json, or of conditions in it."""
+    names = [name for name in NAMES if any(name in (figures or {}) for figures in rows.values())]
+    table = [[first_column, *(NAMES[name] for name in names), "targets", "non-targets"]]
+    for label, figures in rows.items():
+        if figures is None:
+            table.append([label, "one class only", *[""] * (len(names) + 1)])
+        else:
+            cells = [
+                _with_interval(name, figures[name], figures["intervals"][name]) if name in figures else ""
+                for name in names
+            ]
+            table.append([label, *cells, f"{figures['targets']:,}", f"{figures['nontargets']:,}"])
+    return table
+
+
+def evaluation_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
+    yield metrics_table({"all": metrics}, "trials")
+    for name, groups in metrics["by"].items():
+        yield metrics_table(groups, name)
+
+
+def sweep_tables(variants: Mapping[str, Mapping[str, Any]]) -> Iterator[Table]:
+    """All trials, then the EER in each condition."""
+    yield metrics_table(variants, "variant")
+    for name, groups in next(iter(variants.values()))["by"].items():
+        cells = {
+            variant: [metrics["by"].get(name, {}).get(value) for value in groups]
+            for variant, metrics in variants.items()
+        }
+        rows = [
+            [variant, *(_number("eer", each["eer"]) if each else "" for each in row)] for variant, row in cells.items()
+        ]
+        yield [[f"EER % by {name}", *groups], *rows]
+
+
+def comparison_tables(comparison: Mapping[str, Any]) -> Iterator[Table]:
+    rows = [
+        [
+            NAMES[name],
+            _number(name, each["first"]),
+            _number(name, each["second"]),
+            _with_interval(name, each["difference"], each["interval"]),
+            "" if each["p_value"] is None else f"{each['p_value']:.3f}",
+        ]
+        for name, each in comparison["figures"].items()
+    ]
+    yield [["", "first", "second", "second - first", "p"], *rows]
+    rows = [
+        [
+            kind.replace("_", " "),
+            *(f"{count:,}" for count in each.values()),
+            f"{each['both'] / max(1, sum(each.values())):.0%}",
+        ]
+        for kind, each in comparison["errors"].items()
+    ]
+    yield [["errors at each one's EER", "both", "only first", "only second", "shared"], *rows]
+
+
+def method_note(result: Mapping[str, Any]) -> str:
+    cost = result["cost"]
+    return (
+        f"EER is on the ROC's convex hull. Costs are normalised, for Cmiss {cost['miss']:g}, Cfa {cost['false_alarm']:g} "
+        f"and Ptarget {cost['target_prior']:g}. Brackets are 95% intervals from resampling {result['resampled']}."
+    )
+
+
+def as_text(table: Table) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in table)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def _with_interval(name: str, value: float, interval: Sequence[float] | None) -> str:
+    ends = f" [{_number(name, interval[0])}, {_number(name, interval[1])}]" if interval else ""
+    return _number(name, value) + ends
+
+
+def _number(name: str, value: float) -> str:
+    return f"{100 * value:.2f}" if name == "eer" else f"{value:.3f}"

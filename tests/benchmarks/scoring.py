@@ -1,0 +1,75 @@
+"""Scoring and metrics."""
+
+from dataclasses import astuple
+
+import numpy as np
+from llreval.cllr import cllr
+from llreval.pav_rocch import PAV, ROCCH
+from llreval.utils import tarnon_2_scoreslabels
+from peers import Kaldi
+from timing import assert_agree, fastest
+
+from supervox.arrays import ragged
+from supervox.scoring.metrics import SRE08, Roc, surprise
+from supervox.systems.gmm import GmmSettings, GmmUbm
+from supervox.systems.interface import Pairs
+from supervox.systems.space import Space, SupervectorSettings
+
+
+def likelihood_ratios(work, per_test, pairs):
+    """20 tests of 10,000 frames, with the choice of components. Kaldi reads all tests for a model, its best case."""
+    ubm, vectors, sessions = work.ubm, work.supervectors(200), np.concatenate([work.frames, work.frames[:, ::-1]])
+    system, tests = (
+        GmmUbm(GmmSettings(), Space(SupervectorSettings(), ubm)),
+        {"features": ragged(sessions.astype(np.float16))},
+    )
+    ours, scores = fastest(lambda: system.score({"vector": vectors}, system.represent(tests), pairs))
+    with Kaldi() as kaldi:
+        kaldi.write_features("frames.ark", sessions)
+        kaldi.write_gmm("ubm", *astuple(ubm))
+        for number, vector in enumerate(vectors[:15]):
+            means = ubm.means + vector.reshape(ubm.means.shape) * np.sqrt(ubm.variances / ubm.weights[:, None])
+            kaldi.write_gmm(str(number), ubm.weights, means, ubm.variances)
+
+        def likelihoods(model):
+            printed = kaldi.run(
+                f"gmm-global-get-frame-likes --average=true --gselect=ark:top.ark {model} ark:frames.ark ark,t:-"
+            )
+            return np.array(printed.split()[1::2], float)
+
+        once, (_, background) = fastest(
+            lambda: (kaldi.run("gmm-gselect --n=10 ubm ark:frames.ark ark:top.ark"), likelihoods("ubm"))
+        )
+        fifteen, adapted = fastest(lambda: [likelihoods(number) for number in range(15)])
+    assert_agree(scores[:15] if pairs is None else scores.reshape(15, -1), adapted - background, 1e-3)
+    return {"supervox": ours, "kaldi": once + fifteen * per_test / 15}  # each model costs Kaldi the same
+
+
+def llr_dense(work):
+    return likelihood_ratios(work, 200, None)
+
+
+def llr_listed(work):
+    return likelihood_ratios(work, 15, Pairs(*np.indices((15, 20)).reshape(2, -1)))
+
+
+def metrics(_work):
+    rng = np.random.default_rng(0)
+    targets, nontargets = rng.normal(4.5, 3, 100_000), rng.normal(-4.5, 3, 9_900_000)
+
+    def by_supervox():
+        chunks = np.array_split(nontargets, 3)
+        hull = Roc.of(targets, chunks).hull()
+        bits = surprise(targets).mean() + sum(surprise(-chunk).sum() for chunk in chunks) / len(nontargets)
+        return hull.equal_error_rate(), hull.minimum_cost(SRE08), bits / 2
+
+    def by_llreval():
+        hull = ROCCH(PAV(*tarnon_2_scoreslabels(targets, nontargets)))
+        return hull.EER(), float(hull.Bayes_error_rate(-np.log(9.9))) * 10.9, cllr(targets, nontargets)
+
+    (ours, found), (theirs, expected) = fastest(by_supervox), fastest(by_llreval)
+    assert_agree(found, expected, 1e-6)
+    return {"supervox": ours, "llreval": theirs}
+
+
+BENCHMARKS = {each.__name__: each for each in (llr_dense, llr_listed, metrics)}

@@ -1,0 +1,88 @@
+"""Each back end with each normalisation, on the cluster and called directly on audio."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import supervox
+from supervox.arrays import ragged, take
+from supervox.pipeline.branches import Branch
+from supervox.pipeline.trained import open_system
+from supervox.stages.loading import load_system, load_ubm
+from supervox.store.store import Store, locate
+
+
+def opened(project, sessions):
+    """The female branch of the last run, and rows for sessions as it takes them."""
+    home, digest = locate(project.artifacts()["system"])
+    store = Store(home)
+    trained, ubm = open_system(store, digest), load_ubm(store, locate(project.artifacts()["ubm.f"])[1])
+    features = ragged(trained.recipe.frontend.extract(*supervox.read_audio(project.audio(each))) for each in sessions)
+    count, centred = map(np.stack, zip(*map(ubm.statistics, features), strict=True))
+    rows = {"features": features, "count": count, "centred": centred, "speaker": np.full(len(count), -1)}
+    return load_system(store, trained.branches[Branch("", "", "f")]), rows
+
+
+@pytest.mark.parametrize("method", ["none", "z", "t", "zt", "s", "as", "at"])
+@pytest.mark.parametrize("backend", ["svm", "gmm"])
+def test_the_stored_tree_gives_the_runs_scores(project, assert_same_scores, backend, method):
+    assert project.run({"backend": backend, "norm.method": method}).attrs["metrics"]["eer"] < 0.25
+    enrolment = project.table("enroll").filter(pl.col("model").str.contains("-f"))
+    tests = project.table("trials").join(enrolment, on="model", how="semi").select(pl.col("session").unique())
+    system, rows = opened(project, [*enrolment["session"], *tests["session"]])
+    scores = system.score(system.enrol(take(rows, slice(4))), system.represent(take(rows, slice(4, None))))
+    cells = enrolment.select("model").join(tests, how="cross", maintain_order="left_right")
+    assert_same_scores(cells.with_columns(score=scores.ravel()), project.scores())
+
+
+def test_a_gmm_list_and_matrix_agree_and_every_artifact_opens(project, assert_same_scores):
+    project.run(recipe="gmm-ubm")
+    listed = project.scores()
+    tests = supervox.open(project.artifacts()["tests.f"]).compute()
+    assert tests.sizes["frame"] == tests["frame_count"].sum() and {"features", "top_component", "t_mean"} <= set(tests)
+    assert all(supervox.open(url).compute().attrs["kind"] for url in project.artifacts().values())
+    (project.catalog / "trials.csv").unlink()
+    project.run(recipe="gmm-ubm")
+    assert_same_scores(listed, project.scores())
+
+
+def test_a_models_sessions_pool_their_statistics(project):
+    sessions = [f"synthetic-f10-{take}" for take in range(4)]
+    project.edit(
+        "enroll", lambda _: pl.DataFrame({"model": ["all"] * 3 + ["one"], "session": [*sessions[:3], sessions[0]]})
+    )
+    project.edit("trials", lambda _: pl.DataFrame({"model": ["all", "one"], "session": [sessions[3]] * 2}))
+    found = project.run()["score"]
+    system, rows = opened(project, sessions)
+    pooled = {name: np.stack([rows[name][:3].sum(0), rows[name][0]]) for name in ("count", "centred")}
+    models = system.enrol(pooled | {"speaker": rows["speaker"][:2]})
+    np.testing.assert_allclose(found, system.score(models, system.represent(rows))[:, 3], atol=1e-4)
+
+
+def test_a_cohort_svm_never_trains_against_its_own_speaker(project):
+    project.run({"norm.method": "t"})
+    cohort, negatives = (
+        supervox.open(project.artifacts()[f"{name}.f"]).compute() for name in ("t_cohort", "negatives")
+    )
+    scores = cohort["weight"].values @ negatives["vector"].values.T + cohort["bias"].values[:, None]
+    own = np.equal.outer(*([name[:-2] for name in each.values] for each in (cohort["model"], negatives["session"])))
+    assert scores[~own].max() == pytest.approx(-1, abs=1e-4)
+    assert scores[own].mean() > -0.5
+
+
+def test_nap_takes_pairs_from_catalog_columns(project):
+    rules = [{"same": ["speaker"], "different": ["channel"]}, {"same": ["channel", "speaker"], "weight": -1}]
+    project.run({"nap.pairs": rules})
+    ubm, nap, statistics = (
+        supervox.open(project.artifacts()[f"{name}.m"]).compute() for name in ("ubm", "nap", "background_statistics")
+    )
+    vectors = (
+        statistics["centred"] / (statistics["count"] + 16) * np.sqrt(ubm["weights"] / ubm["variances"])
+    ).values.reshape(40, -1)
+    rows = pl.DataFrame({"session": statistics["session"].values.tolist()}).join(
+        project.table("sessions"), on="session", maintain_order="left"
+    )
+    speaker, channel = (np.equal.outer(rows[name].to_numpy(), rows[name].to_numpy()) for name in ("speaker", "channel"))
+    weights = speaker * np.where(channel, -1, 1)
+    exact = np.linalg.eigvalsh(vectors.T @ (np.diag(weights.sum(1)) - weights) @ vectors)[::-1]
+    np.testing.assert_allclose(nap["eigenvalue"], exact[:4], rtol=1e-3)
