@@ -44,6 +44,6 @@ def whole_job(speech, environment):
             "peak_gb": memory,
             "peer_peak_gb": peer_memory,
             "eer": json.loads((out / "metrics.json").read_text())["eer"],
-            "peer_eer": Roc.of(targets, [nontargets]).hull().equal_error_rate(),
+            "peer_eer": float(Roc.of(targets, [nontargets]).hull().equal_error_rate()),
         }
     return {"supervox": ours, "scipy-scikit-learn": theirs}, details

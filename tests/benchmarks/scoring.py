@@ -61,7 +61,7 @@ def metrics(_work):
         chunks = np.array_split(nontargets, 3)
         hull = Roc.of(targets, chunks).hull()
         bits = surprise(targets).mean() + sum(surprise(-chunk).sum() for chunk in chunks) / len(nontargets)
-        return hull.equal_error_rate(), hull.minimum_cost(SRE08), bits / 2
+        return hull.equal_error_rate(), hull.costs(SRE08).min(), bits / 2
 
     def by_llreval():
         hull = ROCCH(PAV(*tarnon_2_scoreslabels(targets, nontargets)))

@@ -33,6 +33,11 @@ def test_files_as_people_save_them(tmp_path, data):
     assert read(tmp_path, data).select("model", "session").rows() == ROWS
 
 
+@pytest.mark.parametrize("text", ["Vafe 👩‍🎨 ✅", "−3", "Пётр", "€™©®±§¶"])  # noqa: RUF001
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, text):
+    assert read(tmp_path, f"model,session\nm,{text}\n".encode())["session"].to_list() == [text]
+
+
 def test_parquet(tmp_path):
     pl.DataFrame({"Model": [7], "session": ["a"]}).write_parquet(tmp_path / "list.parquet")
     assert read(tmp_path, (tmp_path / "list.parquet").read_bytes()).select("model", "session").rows() == [("7", "a")]

@@ -38,7 +38,7 @@ def test_agrees_with_llreval_and_with_every_threshold(seed):
 )
 def test_known_values(targets, nontargets, expected):
     hull = Roc.of(np.array(targets, float), [np.array(nontargets, float)]).hull()
-    assert (hull.equal_error_rate(), hull.minimum_cost(SRE08), hull.minimum_cllr()) == pytest.approx(expected)
+    assert (hull.equal_error_rate(), hull.costs(SRE08).min(), hull.cllr()) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("targets", "nontargets"), [([], [1]), ([1], []), ([np.nan], [1]), ([1], [0, np.nan])])
@@ -71,3 +71,11 @@ def test_intervals_are_as_wide_as_the_spread_over_new_speakers(rng):
     ]
     widths = [np.ptp(assessed(new_speakers(), models == tests, models, tests, 40).interval("eer")) for _ in range(8)]
     assert np.mean(widths) == pytest.approx(3.92 * np.std(rates), rel=0.25)
+
+
+def test_many_curves_at_once_are_each_curve_alone(rng):
+    counts = rng.poisson(0.7, (2, 500, 30))
+    together = Roc.from_counts(np.arange(29), *counts).hull()
+    alone = [Roc.from_counts(np.arange(29), *each).hull() for each in counts.swapaxes(0, 1)]
+    np.testing.assert_allclose(together.equal_error_rate(), [each.equal_error_rate() for each in alone], atol=1e-9)
+    np.testing.assert_allclose(together.cllr(), [each.cllr() for each in alone], atol=1e-9)

@@ -33,10 +33,10 @@ def read_delimited(
 ) -> Iterator[Batch]:
     sample = file.read(BATCH_BYTES)
     file.seek(0)
-    encoding = encoding_of(location, sample if len(sample) < BATCH_BYTES else sample[: sample.rfind(b"\n")])
+    encoding = encoding_of(sample if len(sample) < BATCH_BYTES else sample[: sample.rfind(b"\n")])
     stream = io.TextIOWrapper(file, encoding)
     blocks = iter(lambda: stream.read(BATCH_BYTES) + stream.readline(), "")
-    lines = next(blocks, "").removeprefix("\ufeff").split("\n", _MOST_TITLE_LINES + 1)
+    lines = next(blocks, "").split("\n", _MOST_TITLE_LINES + 1)
     row, separator, names = _find_header(location, lines, required, name_of, header_optional)
     for body in chain(["\n".join(lines[row:])], blocks):
         yield _parse(location, body, separator, len(names), row + 1), names, row + 1

@@ -1,17 +1,15 @@
 """Text and TOML files, and plain messages for what is wrong in them."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-import charset_normalizer
 from pydantic import BaseModel, ValidationError
 
 from supervox.corpus.files import Location, cause
 from supervox.errors import SupervoxError
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
 
 
 def read_bytes(location: Location) -> bytes:
@@ -21,18 +19,19 @@ def read_bytes(location: Location) -> bytes:
         raise SupervoxError(f"{location}: {cause(error)}") from None
 
 
-def encoding_of(location: Location, data: bytes) -> str:
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
-    if decoded is None:
-        raise SupervoxError(f"{location} is not text. Save it in UTF-8")
-    return decoded.encoding
+def encoding_of(data: bytes) -> str:
+    """UTF-8, 16 or 32 as the first bytes say; what is not valid UTF-8 was saved by Windows."""
+    encoding = json.detect_encoding(data)
+    if encoding == "utf-8" and data.decode(errors="ignore").encode() != data:
+        return "cp1252"
+    return encoding
 
 
 def read_toml(location: Location) -> dict[str, Any]:
     data = read_bytes(location)
     try:
-        return tomllib.loads(data.decode(encoding_of(location, data)).removeprefix("\ufeff"))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(data.decode(encoding_of(data)))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise SupervoxError(f"{location} is not valid TOML: {error}") from None
 
 

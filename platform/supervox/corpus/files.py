@@ -11,7 +11,7 @@ import fsspec
 
 from supervox.errors import SupervoxError
 
-_CHANGE_MARKS = ("mtime", "ETag", "etag", "LastModified", "last_modified", "updated", "generation")
+_CHANGE_MARKS = ("mtime", "ETag", "etag", "LastModified", "Last-Modified", "last_modified", "updated", "generation")
 _OTHER_MARKS = ("size", "created", "ino")  # a copy that keeps the modification time changes these
 
 

@@ -34,7 +34,7 @@ def draw_folds(
     table = table.with_columns(_fold=place % (pl.col("speaker").n_unique().over("gender") // 2).clip(1, folds))
 
     enrolment = with_models(table, enrol_sessions, alike).with_columns(_length=pl.len().over("model"))
-    usual = enrolment.unique("model")["_length"].median()
+    usual = enrolment.unique("model")["_length"].median() or 0
     enrolment = sample(enrolment.filter(pl.col("_length") >= usual), "model", _MOST_MODELS, seed, "speaker")
     facts = ["speaker", "recording", "gender", "_fold"]
     models = enrolment.select("model", *facts).unique("model")

@@ -48,7 +48,7 @@ def read_trials(url: str | os.PathLike[str], value: str) -> Iterator[pl.DataFram
         if value == "label":
             yield standardise(batch, "label", LABELS, optional=False)
         else:
-            score = pl.col("score").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            score = pl.col("score").str.replace_many([",", "\N{MINUS SIGN}"], [".", "-"]).cast(pl.Float64, strict=False)
             refuse(batch, ~score.is_finite().fill_null(False), "a score must be a finite number", "score")
             yield batch.with_columns(score)
 

@@ -12,6 +12,7 @@ from supervox.errors import SupervoxError, listing
 
 FILE, ROW = "_file", "_row"
 
+_PACKED = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"  # zip (also xlsx), xls, gzip
 _PARQUET_ROWS = 1 << 21
 _FORMULA = r"[=@]|[+-].*[^\w./-]"  # a sign before a plain word, as in the id -x7Qa, can call nothing
 
@@ -32,9 +33,11 @@ def read_batches(
     rows = 0
     try:
         with system.open(path, "rb") as file:
-            is_parquet = file.read(4) == b"PAR1"
+            magic = file.read(4)
             file.seek(0)
-            if is_parquet:
+            if magic.startswith(_PACKED):
+                raise SupervoxError(f"{location} is a spreadsheet or a compressed file. Save it as CSV or Parquet")
+            if magic == b"PAR1":
                 batches = _read_parquet(file.read(), name_of)
             else:
                 batches = read_delimited(location, file, required, name_of, header_optional=header_optional)

@@ -62,7 +62,6 @@ class Judge:
         figures = {}
         for name in both[0].figures:
             differences = both[1].redrawn[name] - both[0].redrawn[name]
-            differences = differences[~np.isnan(differences)]
             rarer_sign = min((differences <= 0).sum(), (differences >= 0).sum())
             testable = both[0].speakers > 1
             figures[name] = {

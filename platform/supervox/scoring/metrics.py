@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,15 +53,15 @@ COSTS = {cost.name: cost for cost in (SRE08, Cost("sre10", 1, 1, 0.001), Cost("v
 
 @dataclass(frozen=True, eq=False)
 class Roc:
-    """Error rates of accepting from each threshold up, from accepting every trial to accepting none."""
+    """Each class's share of its trials in each bin of scores. Leading axes hold several curves at once."""
 
-    thresholds: Array
-    misses: Array
-    false_alarms: Array
+    edges: Array  # a bin runs from one edge to just under the next; the first and last are open
+    targets: Array  # (..., edges + 1)
+    nontargets: Array
 
     @classmethod
     def of(cls, targets: Array, nontargets: Iterable[Array]) -> Self:
-        """With a threshold at each distinct target score: no other can be best, and none parts equal scores."""
+        """With an edge at each distinct target score: no other threshold can be best, and none parts equal scores."""
         levels, ties = np.unique(targets, return_counts=True)
         under = np.zeros(len(levels) + 1, np.int64)
         for chunk in nontargets:
@@ -73,35 +74,48 @@ class Roc:
 
     @classmethod
     def from_counts(cls, edges: Array, targets: Array, nontargets: Array) -> Self:
-        """From the weight of each class under the first edge, and from each edge to the next."""
-        missed, rejected = (np.r_[0, np.cumsum(counts)] for counts in (targets, nontargets))
-        return cls(np.r_[-np.inf, edges, np.inf], missed / missed[-1], 1 - rejected / rejected[-1])
+        return cls(edges, *(counts / counts.sum(-1, keepdims=True) for counts in (targets, nontargets)))
 
-    def hull(self) -> "Hull":
-        targets, nontargets = np.diff(self.misses), -np.diff(self.false_alarms)
-        filled = np.flatnonzero(targets + nontargets > 0)
-        weights = (targets + nontargets)[filled]
-        blocks = isotonic_regression(targets[filled] / weights, weights=weights).blocks
-        corners = np.r_[filled, len(targets)][blocks]
-        return Hull(self.thresholds[corners], self.misses[corners], self.false_alarms[corners])
+    @cached_property
+    def misses(self) -> Array:
+        """When accepting every trial, then from each edge up, then none."""
+        return _running_total(self.targets)
+
+    @cached_property
+    def false_alarms(self) -> Array:
+        return _running_total(self.nontargets[..., ::-1])[..., ::-1]
+
+    def hull(self) -> Self:
+        """The convex hull, where bins that are out of order share one ratio of targets to non-targets."""
+        weights = np.maximum(self.targets + self.nontargets, 1e-200)
+        # Each curve is lifted above the one before, so that one regression serves them all.
+        lift = 2 * np.arange(weights[..., 0].size).reshape(*weights.shape[:-1], 1)
+        fitted = isotonic_regression((self.targets / weights + lift).ravel(), weights=weights.ravel()).x
+        shares = np.clip(fitted.reshape(weights.shape) - lift, 0, 1)
+        return type(self)(self.edges, weights * shares, weights * (1 - shares))
+
+    def equal_error_rate(self) -> Array:
+        gaps = self.misses - self.false_alarms
+        around = (gaps < 0).sum(-1, keepdims=True) + np.array([-1, 0])
+        (under, over), (low, high) = (
+            np.moveaxis(np.take_along_axis(each, around, -1), -1, 0) for each in (gaps, self.misses)
+        )
+        return np.asarray(low + (high - low) * under / (under - over))
 
     def equal_error_threshold(self) -> float:
-        return float(self.thresholds[abs(self.misses - self.false_alarms).argmin()])
+        return float(np.r_[-np.inf, self.edges, np.inf][abs(self.misses - self.false_alarms).argmin()])
+
+    def costs(self, cost: Cost) -> Array:
+        return cost.normalised(self.misses, self.false_alarms)
+
+    def cllr(self) -> Array:
+        """With each bin scored by its own likelihood ratio. On the hull, that is minCllr."""
+        shares = np.array([self.targets, self.nontargets])
+        return np.asarray(abs(xlogy(shares, shares / np.maximum(shares.sum(0), 1e-300)).sum((0, -1))) / np.log(4))
 
 
-class Hull(Roc):
-    """The corners of a ROC's convex hull."""
-
-    def equal_error_rate(self) -> float:
-        return float(np.interp(0, self.misses - self.false_alarms, self.misses))
-
-    def minimum_cost(self, cost: Cost) -> float:
-        return float(cost.normalised(self.misses, self.false_alarms).min())
-
-    def minimum_cllr(self) -> float:
-        """The Cllr of the best order-keeping calibration, which gives each edge one likelihood ratio."""
-        shares = np.array([np.diff(self.misses), -np.diff(self.false_alarms)])
-        return float(abs(xlogy(shares, shares / shares.sum(0)).sum()) / np.log(4))
+def _running_total(shares: Array) -> Array:
+    return np.minimum(np.cumulative_sum(shares, axis=-1, include_initial=True), 1)
 
 
 def surprise(log_ratios: Array) -> Array:

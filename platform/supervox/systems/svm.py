@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -39,15 +40,21 @@ class Svm:
         return np.asarray(listed_products(weights, vectors, *pairs) + biases[pairs.models])
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
-        folds = np.unique(self.labels["speaker"], return_inverse=True)[1] % _FOLDS
-        with _explaining_failure():
-            held_out = held_out_scores(models, self._whole_gram(), folds, self._allowed(models))
+        held_out = cache(partial(self._held_out_scores, models))
         column_of = {session: column for column, session in enumerate(self.labels["session"].tolist())}
         for tests in cohort:
             columns = np.array([column_of.get(session, -1) for session in tests["session"].tolist()])
-            scores = held_out[:, columns]
+            if (columns < 0).all():
+                yield self.score(models, tests)
+                continue
+            scores = held_out()[:, columns]
             scores[:, columns < 0] = self.score(models, take(tests, columns < 0))
             yield scores
+
+    def _held_out_scores(self, models: Rows) -> Array:
+        folds = np.unique(self.labels["speaker"], return_inverse=True)[1] % _FOLDS
+        with _explaining_failure():
+            return held_out_scores(models, self._whole_gram(), folds, self._allowed(models))
 
     def _allowed(self, models: Rows) -> Array:
         return np.asarray(models["speaker"][:, None] != self.labels["speaker"])
