@@ -68,7 +68,7 @@ def test_toml_names_tables_and_roots_and_includes_others(catalog, tmp_path):
     first, *_, last = found.audio(found.sessions)
     assert Path(first.url) == tmp_path / "old/a1.wav"
     assert last == Location("s3://bucket/wav/d1.wav", {"anon": True})
-    assert Lists(found).protocol().enrolment["model"].to_list() == ["m"]
+    assert Lists(found).protocol(found.sessions.clear()).enrolment["model"].to_list() == ["m"]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +77,17 @@ def test_toml_names_tables_and_roots_and_includes_others(catalog, tmp_path):
 def test_bad_toml(catalog, text, message):
     with pytest.raises(SupervoxError, match=message):
         catalog(catalog_toml=text)
+
+
+def test_toml_leaves_the_usual_tables_and_headers_in_force(catalog):
+    found = catalog(
+        catalog_toml='audio_root = "wav"',
+        sessions_csv="Session ID,path,Sex\na,a.wav,female\nb,b.wav,male\n",
+        enroll_csv="modelid,segmentid\nm,a\n",
+        trials_txt="model session targettype\nm b imp\n",
+    )
+    assert Lists(found).trials.select("model", "session", "label").rows() == [("m", "b", "nontarget")]
+    assert Selection(where={"gender": "Male"}).candidates(found.sessions, "x")["session"].to_list() == ["b"]
 
 
 def test_a_catalog_may_be_a_url():
@@ -93,7 +104,7 @@ def test_secrets_in_a_url_are_never_shown():
 def test_without_roles_the_background_is_the_unlisted_speakers(catalog):
     lists = Lists(catalog(sessions_csv=SESSIONS + "x,x.wav,\n", enroll_csv="model,session\nm,a1\n"))
     assert lists.background()["session"].to_list() == ["b1", "b2", "c1", "c2"]
-    assert lists.protocol().tests.to_list() == ["a2", "x"]
+    assert lists.protocol(lists.background()).tests.to_list() == ["a2", "x"]
     lists = Lists(catalog(trials_csv="model,session\nm,b2\n"))
     assert lists.background()["session"].to_list() == ["c1", "c2"]
 
@@ -102,6 +113,7 @@ def test_without_roles_the_background_is_the_unlisted_speakers(catalog):
     ("trials", "message"),
     [
         ("m,A2,target\nm,z,target\n", r"catalog lacks: A2 \(row 2\), z \(row 3\)"),
+        ("m,a1,target\n", r"a session that enrols it: m a1 \(row 2\)"),
         ("n,a2,target\n", r"enrolment list lacks: n \(row 2\)"),
         ("m,a2,target\nm,a2,nontarget\n", r"duplicate rows: m a2 \(row 3\)"),
         ("m,a2,maybe\nm,b1,Non-Target\nm,b2,\n", r"unknown label.*a2 maybe \(row 2\), b2 \(empty\) \(row 4\)"),
@@ -112,7 +124,7 @@ def test_bad_trials_are_all_named(catalog, trials, message):
         sessions_csv=SESSIONS, enroll_csv="model,session\nm,a1\n", trials_csv="model,session,label\n" + trials
     )
     with pytest.raises(SupervoxError, match=message):
-        Lists(found).protocol()
+        Lists(found).protocol(found.sessions.clear())
 
 
 def test_sampling_follows_ids_and_seed_alone():

@@ -51,7 +51,7 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
     ("text", "message"),
     [
         ("", "no column named model, session"),
-        ("model,segment\na,b\n", "no column named session"),
+        ("model,file\na,b\n", "no column named session"),
         ("model,session\n", "no rows"),
         ("model,session,Session\na,b,c\n", "more than one column named session"),
         ("model,session\na,b\nc\nd,\n", "session is empty: row 3, row 4"),

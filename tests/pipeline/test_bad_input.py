@@ -94,13 +94,30 @@ def test_too_little_speech_for_the_gaussians(project):
         ("synthetic-f10-0", "gender", None, "have no gender: synthetic-f10"),
         ("synthetic-f10-1", "role", "background", r"background.*synthetic-f10-1 \(speaker synthetic-f10\)"),
         ("synthetic-f00-0", "speaker", "synthetic-f11", r"background.*synthetic-f11-0"),
-        ("synthetic-f10-0", "path", "audio/synthetic-f00-0.wav", "cannot be told from.*: synthetic-f10$"),
+        (
+            "synthetic-f10-0",
+            "path",
+            "audio/synthetic-f00-0.wav",
+            r"same audio.*synthetic-f00-0 \(background\) = synthetic-f10-0",
+        ),
     ],
 )
 def test_catalogs_that_would_give_wrong_scores(project, session, column, value, message):
     changed = pl.when(session=session).then(pl.lit(value, pl.String)).otherwise(column).alias(column)
     project.edit("sessions", lambda table: table.with_columns(changed))
     with pytest.raises(SupervoxError, match=message):
+        project.run()
+
+
+def test_a_model_that_is_a_negative_in_another_file_format_is_named(project):
+    soundfile.write(project.audio("synthetic-f10-0"), *soundfile.read(project.audio("synthetic-f00-0")), "FLOAT")
+    with pytest.raises(SupervoxError, match=r"cannot be told from.*: synthetic-f10$"):
+        project.run()
+
+
+def test_nap_without_speakers_names_the_column(project):
+    project.edit("sessions", lambda table: table.drop("speaker"))
+    with pytest.raises(SupervoxError, match="needs the column speaker"):
         project.run()
 
 

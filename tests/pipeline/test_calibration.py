@@ -86,7 +86,7 @@ def test_drawn_targets_cross_recordings_with_whole_enrolments():
 
 def test_side_information(project, baseline):
     side = {"duration": True, "pair": ["channel"], "match": ["channel"]}
-    project.run({"calibration.enabled": True, "calibration.folds": 2, "calibration.side": side})
+    project.run({"calibration.folds": 2, "calibration.side": side})
     weight, offset = weights(project)
     features = supervox.open(project.artifacts()["features"])["frame_count"].to_series()
     channel = dict(project.table("sessions").select("session", "channel").iter_rows())
@@ -106,6 +106,16 @@ def test_side_information(project, baseline):
     project.edit("sessions", lambda table: table.with_columns(pl.col("channel").replace("mic", "radio")))
     with pytest.raises(SupervoxError, match=r"saw no trial of: .*radio"):
         supervox.score(project.out, project.catalog, store=project.store, out=project.out, client=project.client)
+
+
+def test_a_pair_that_calibration_cannot_learn_is_refused_before_computing(project):
+    project.edit(
+        "sessions",
+        lambda table: table.with_columns(channel=pl.when(role="eval").then(pl.lit("radio")).otherwise("channel")),
+    )
+    with pytest.raises(SupervoxError, match="trials of: channel radio to radio"):
+        project.run({"calibration.side.pair": ["channel"]}, store=project.folder / "empty")
+    assert not (project.folder / "empty").exists()
 
 
 def test_too_few_targets_is_an_error(project):

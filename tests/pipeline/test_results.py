@@ -77,6 +77,17 @@ def test_train_then_score_from_another_store_is_run(project, baseline):
     assert sorted(project.store.rglob("*")) == before
 
 
+@pytest.mark.parametrize("columns", [["session", "path", "gender"], ["session", "path", "gender", "speaker"]])
+def test_score_without_roles_or_a_list_tests_all_that_did_not_train(project, baseline, columns):
+    project.edit(
+        "sessions", lambda table: (table if "speaker" in columns else table.filter(role="eval")).select(columns)
+    )
+    project.edit("enroll", lambda table: table[:2])
+    (project.catalog / "trials.csv").unlink()
+    result = supervox.score(baseline.out, project.catalog, store=project.store, out=project.out, client=project.client)
+    assert result["score"].shape == (2, 30)
+
+
 def test_a_blind_evaluation_without_roles(project, baseline):
     hidden = pl.when(role="background").then(pl.col("speaker", "recording"))
     project.edit("sessions", lambda table: table.with_columns(hidden).drop("role"))

@@ -21,6 +21,7 @@ def test_a_sweep_crosses_variants_with_values():
         "i3a-table-2", {"seed": 3}, dict(map(parse_choices, ["frontend.normalisation=cms, warp", "gmm.top=5,20"]))
     )
     assert len(recipes) == 20
+    assert {each.norm.method for each in load_sweep("i3a-table-2", None, {"norm.method": "zt"}).values()} == {"zt"}
     chosen = recipes["GMM-UBM frontend.normalisation=cms gmm.top=20"]
     assert (chosen.seed, chosen.backend, chosen.frontend.normalisation, chosen.gmm.top) == (3, "gmm", "cms", 20)
 

@@ -14,6 +14,7 @@ from supervox.report.conditions import Context, columns_of
 from supervox.report.evaluation import Judge
 from supervox.report.score_files import read_scores
 from supervox.scoring.metrics import Cost
+from supervox.settings import as_list
 
 type Url = str | os.PathLike[str]
 
@@ -41,7 +42,7 @@ def evaluate(
         enroll: An enrolment list to use instead of the catalog's.
         plot: A PDF, PNG or SVG file for the DET plot.
     """
-    by, costs = [by] if isinstance(by, str) else by, Cost.named(cost)
+    by, costs = as_list(by), Cost.named(cost)
     if plot is not None:
         from supervox.report import plots  # matplotlib takes a while to import
 

@@ -26,6 +26,6 @@ def read_audio(url: str | os.PathLike[str], side: str | None = None) -> tuple[Ar
     location = Location.of(url)
     try:
         recording = decode(read_bytes(location))
-        return recording.cut(side and side.lower()), recording.rate
+        return recording.cut(None if side is None else str(side).lower()), recording.rate
     except AudioError as error:
         raise AudioError(f"{location}: {error}") from None

@@ -143,7 +143,7 @@ def sweep(
     """
     recipes, corpus, folder = load_sweep(recipe, settings, vary), read_catalog(catalog), OutputFolder(out)
     lists = Lists(corpus, enroll, trials)
-    if (key := lists.protocol().trials) is None or "label" not in key.columns or key["label"].n_unique() < 2:
+    if (key := lists.trials) is None or "label" not in key.columns or key["label"].n_unique() < 2:
         raise SupervoxError("A sweep compares error rates, so it needs a trial list with both labels")
     names = {
         name: f"{number:02}-" + re.sub(r"[^\w.]+", "-", name.lower())[:60].strip("-")

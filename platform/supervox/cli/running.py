@@ -109,7 +109,10 @@ def sweep(
     from supervox.recipes.loading import parse_choices
     from supervox.report.folder import sweep_metrics
 
-    choices, options = dict(map(parse_choices, vary or ())), _options(store, out, skip_bad, workers)
+    choices: dict[str, list[Any]] = {}
+    for name, values in map(parse_choices, vary or ()):
+        choices.setdefault(name, []).extend(values)
+    options = _options(store, out, skip_bad, workers)
     supervox.sweep(
         recipe, catalog, vary=choices, enroll=enroll, trials=trials, settings=_settings(overrides), **options
     )

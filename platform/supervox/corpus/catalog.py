@@ -12,20 +12,20 @@ from supervox.corpus.tables import FILE, read_table, refuse, standardise
 from supervox.errors import SupervoxError
 from supervox.settings import Settings
 
-_SPELLINGS = {
+SPELLINGS = {
     "gender": {"f": "female woman", "m": "male man", "": "u unknown na n/a ?"},
     "side": {"a": "left", "b": "right"},
     "role": {"background": "bg", "eval": "evaluation"},
 }
 _ALWAYS_PRESENT = ("gender", "side", "role", "start", "end")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 
 class CatalogFile(Settings):
-    """What catalog.toml may hold. Paths are relative to it."""
+    """What catalog.toml may hold. Paths are relative to it, and a table that it does not name has its usual name."""
 
     include: list[str] = []
-    sessions: str | list[str] = []
+    sessions: str | list[str] | None = None
     enroll: str | None = None
     trials: str | None = None
     audio_root: str | None = None
@@ -49,8 +49,6 @@ def read_catalog(url: str | os.PathLike[str]) -> Catalog:
     location = Location.of(url)
     tables: dict[Location, Location] = {}
     lists = _collect(location, tables, ())
-    if not tables:
-        raise SupervoxError(f"{location} names no table of sessions")
     sessions = pl.concat([_read_sessions(table) for table in tables], how="diagonal")
     refuse(sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
     return Catalog(location, sessions.sort("session"), {str(table): root for table, root in tables.items()}, lists)
@@ -65,33 +63,31 @@ def _collect(
         raise SupervoxError(f"{including[0]} includes catalogs in a circle")
     folder = replace(folder, options=folder.options | described.storage_options)
     inherited = [_collect(folder / other, tables, (*including, location)) for other in described.include]
-    for name in [described.sessions] if isinstance(described.sessions, str) else described.sessions:
+    names = _find_table(folder, "sessions") if described.sessions is None else described.sessions
+    for name in [names] if isinstance(names, str) else names or []:
         table = (folder / name).resolved()
         tables[table] = folder / described.audio_root if described.audio_root else (folder / name).parent
-    return {
-        kind: [(folder / own).resolved()]
-        if own
-        else list(dict.fromkeys(each for lists in inherited for each in lists[kind]))
-        for kind, own in (("enroll", described.enroll), ("trials", described.trials))
-    }
+    if not (names or inherited):
+        raise SupervoxError(f"{location} is not a catalog: it has no sessions.csv, nor a catalog.toml that names one")
+    lists = {}
+    for kind, named in (("enroll", described.enroll), ("trials", described.trials)):
+        own = _find_table(folder, kind) if named is None else named
+        lists[kind] = (
+            [(folder / own).resolved()]
+            if own
+            else list(dict.fromkeys(each for other in inherited for each in other[kind]))
+        )
+    return lists
 
 
 def _describe(location: Location) -> tuple[Location, CatalogFile]:
-    """A catalog's folder and contents, with the usual file names standing in for a catalog.toml."""
+    """A catalog's folder, and what it says of itself."""
     suffix = os.path.splitext(str(location))[1].lower()
     if suffix == ".toml":
         return location.parent, validate(CatalogFile, read_toml(location), location)
     if suffix in _TABLE_SUFFIXES:
-        folder, sessions = location.parent, location.url
-    elif (location / "catalog.toml").exists():
-        return _describe(location / "catalog.toml")
-    elif found := _find_table(location, "sessions"):
-        folder, sessions = location, found
-    else:
-        raise SupervoxError(f"{location} is not a catalog: it holds neither sessions.csv nor catalog.toml")
-    return folder, CatalogFile(
-        sessions=sessions, enroll=_find_table(folder, "enroll"), trials=_find_table(folder, "trials")
-    )
+        return location.parent, CatalogFile(sessions=location.url)
+    return _describe(location / "catalog.toml") if (location / "catalog.toml").exists() else (location, CatalogFile())
 
 
 def _find_table(folder: Location, stem: str) -> str | None:
@@ -108,7 +104,7 @@ def _read_sessions(location: Location) -> pl.DataFrame:
     has_roles = "role" in table.columns
     absent = [pl.lit(None, pl.String).alias(name) for name in _ALWAYS_PRESENT if name not in table.columns]
     table = table.with_columns(*absent, pl.col("path").str.replace_all("\\", "/", literal=True))
-    for column, spellings in _SPELLINGS.items():
+    for column, spellings in SPELLINGS.items():
         table = standardise(table, column, spellings, optional=column != "role" or not has_roles)
     for column in ("start", "end"):
         seconds = pl.col(column).str.replace(",", ".").cast(pl.Float64, strict=False)

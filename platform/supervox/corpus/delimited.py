@@ -19,6 +19,7 @@ _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES = 50
 _LONGEST_HEADER = 100_000
 
+type Naming = Callable[[Sequence[str]], list[str]]
 type Batch = tuple[pl.DataFrame, list[str], int]
 """Cells, the names of their columns, and the number of their first row."""
 
@@ -27,7 +28,7 @@ def read_delimited(
     location: Location,
     file: IO[bytes],
     required: Sequence[str],
-    name_of: Callable[[str], str],
+    names_of: Naming,
     *,
     header_optional: bool,
 ) -> Iterator[Batch]:
@@ -37,14 +38,14 @@ def read_delimited(
     stream = io.TextIOWrapper(file, encoding)
     blocks = iter(lambda: stream.read(BATCH_BYTES) + stream.readline(), "")
     lines = next(blocks, "").split("\n", _MOST_TITLE_LINES + 1)
-    row, separator, names = _find_header(location, lines, required, name_of, header_optional)
+    row, separator, names = _find_header(location, lines, required, names_of, header_optional)
     for body in chain(["\n".join(lines[row:])], blocks):
         yield _parse(location, body, separator, len(names), row + 1), names, row + 1
         row += body.count("\n")
 
 
 def _find_header(
-    location: Location, lines: list[str], required: Sequence[str], name_of: Callable[[str], str], header_optional: bool
+    location: Location, lines: list[str], required: Sequence[str], names_of: Naming, header_optional: bool
 ) -> tuple[int, str, list[str]]:
     """The first line that names the required columns also shows the separator."""
     filled = [
@@ -53,7 +54,7 @@ def _find_header(
     nearest: set[str] = set()
     for (row, line), (_, following) in zip(filled, [*filled[1:], (0, "")], strict=False):
         for separator in _SEPARATORS:
-            names = list(map(name_of, _cells(line, separator)))
+            names = names_of(_cells(line, separator))
             found = set(required) & set(names)
             # A title may mention the columns too, so spaces separate only if the next line agrees.
             if len(found) == len(required) and (separator != " " or len(following.split()) == len(names)):

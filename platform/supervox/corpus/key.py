@@ -23,12 +23,6 @@ _PAIR_SHIFT = _CONDITION_BITS + 1
 MOST_COMBINATIONS = 2**_CONDITION_BITS - 1
 _CHUNK = 1 << 22
 _JOINER = "\x1f"
-_OTHER_NAMES = {
-    "model": "modelid enroll enrol",
-    "session": "segment segmentid test",
-    "score": "llr",
-    "label": "targettype target key",
-}
 
 
 class Chunk(NamedTuple):
@@ -41,9 +35,7 @@ class Chunk(NamedTuple):
 
 def read_trials(url: str | os.PathLike[str], value: str) -> Iterator[pl.DataFrame]:
     """Batches of a table of `model`, `session` and `score` or `label`. Without a header, they come in that order."""
-    required = ["model", "session", value]
-    aliases = {other: name for name in required for other in _OTHER_NAMES[name].split()}
-    for batch in read_batches(Location.of(url), required, aliases, header_optional=True):
+    for batch in read_batches(Location.of(url), ["model", "session", value], header_optional=True):
         batch = batch.with_columns(without_formula_guard(pl.col("model", "session")))
         if value == "label":
             yield standardise(batch, "label", LABELS, optional=False)

@@ -85,19 +85,22 @@ class Lists:
         sessions = self._catalog.sessions
         chosen = pl.col("role") == "background"
         if sessions["role"].has_nulls():
-            lists = [table["session"] for table in (self.enrolment, self._trials) if table is not None]
+            lists = [table["session"] for table in (self.enrolment, self.trials) if table is not None]
             listed = pl.col("session").is_in(pl.concat([self._calibrating, *lists]).unique().implode())
             if "speaker" in sessions.columns:
                 listed = listed.any().over("speaker") | pl.col("speaker").is_null()
             chosen = chosen.fill_null(~listed)
         return sessions.filter(chosen)
 
-    def protocol(self) -> Protocol:
+    def protocol(self, trained_on: pl.DataFrame) -> Protocol:
+        """Without a trial list, the tests are the sessions that do not enrol, train the system or have the role to."""
         enrolment = self._require(self.enrolment, "--enroll")
-        if self._trials is not None:
-            return _joined(enrolment, self._trials)
-        others = pl.concat([self.background()["session"], enrolment["session"], self._calibrating])
-        tests = self._catalog.sessions.filter(~pl.col("session").is_in(others.implode()))["session"]
+        if self.trials is not None:
+            return _joined(enrolment, self.trials)
+        others = pl.concat([_shared(self._catalog, trained_on)["session"], enrolment["session"]])
+        tests = self._catalog.sessions.filter(
+            pl.col("role").ne_missing("background"), ~pl.col("session").is_in(others.implode())
+        )["session"]
         if tests.is_empty():
             raise SupervoxError("There is no trial list, and no session to test: each is background or enrols a model")
         return Protocol(enrolment, tests, None)
@@ -118,7 +121,7 @@ class Lists:
         return self._read(self._enroll)
 
     @cached_property
-    def _trials(self) -> pl.DataFrame | None:
+    def trials(self) -> pl.DataFrame | None:
         return self._read(self._trial_lists, labelled=True)
 
     @property
@@ -149,16 +152,21 @@ class Lists:
 def _joined(enrolment: pl.DataFrame, trials: pl.DataFrame) -> Protocol:
     unknown = ~pl.col("model").is_in(enrolment["model"].unique().implode())
     refuse(trials, unknown, "models that the enrolment list lacks", "model")
+    own = trials.join(enrolment, on=["model", "session"], how="semi", maintain_order="left")
+    refuse(own, pl.lit(True), "trials that test a model on a session that enrols it", "model", "session")
     return Protocol.listed(enrolment, trials)
 
 
-def refuse_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> None:
-    """Stop if an evaluated session, or its speaker, is among those that train the system.
+def _shared(catalog: Catalog, trained_on: pl.DataFrame) -> pl.DataFrame:
+    """Ids alone may coincide between corpora, so a session counts when its speaker matches too."""
+    return with_speakers(catalog.sessions).join(
+        with_speakers(trained_on), on=["session", "speaker"], how="semi", nulls_equal=True
+    )
 
-    Ids alone may coincide between corpora, so a session counts when its speaker matches too.
-    """
-    sessions = with_speakers(catalog.sessions)
-    shared = sessions.join(with_speakers(trained_on), on=["session", "speaker"], how="semi", nulls_equal=True)
+
+def refuse_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> None:
+    """Stop if an evaluated session, or its speaker, is among those that train the system."""
+    sessions, shared = with_speakers(catalog.sessions), _shared(catalog, trained_on)
     leaks = sessions.filter(
         pl.col("session").is_in(protocol.sessions.implode()),
         pl.col("session").is_in(shared["session"].implode()) | pl.col("speaker").is_in(shared["speaker"].implode()),

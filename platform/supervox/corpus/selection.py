@@ -6,16 +6,23 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import BeforeValidator, Field
 
+from supervox.corpus.catalog import SPELLINGS
+from supervox.corpus.tables import meanings
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import fraction
-from supervox.settings import Settings
+from supervox.settings import Settings, as_list
 
 
 def _as_lists(where: Any) -> Any:
     if not isinstance(where, dict):
         return where
-    lists = {column: wanted if isinstance(wanted, list) else [wanted] for column, wanted in where.items()}
-    return {column.strip().lower(): [str(value).lower() for value in values] for column, values in lists.items()}
+    typed = {
+        column.strip().lower(): [str(value).lower() for value in as_list(values)] for column, values in where.items()
+    }
+    return {
+        column: [meanings(SPELLINGS.get(column, {})).get(value, value) for value in values]
+        for column, values in typed.items()
+    }
 
 
 type Where = Annotated[dict[str, list[str]], BeforeValidator(_as_lists)]

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -13,6 +13,14 @@ from supervox.errors import SupervoxError, listing
 FILE, ROW = "_file", "_row"
 
 _PACKED = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"  # zip (also xlsx), xls, gzip
+_OTHER_NAMES = {
+    "model": "modelid",
+    "session": "sessionid segment segmentid",
+    "speaker": "speakerid subjectid",
+    "gender": "sex",
+    "score": "llr",
+    "label": "targettype",
+}
 _PARQUET_ROWS = 1 << 21
 _FORMULA = r"[=@]|[+-].*[^\w./-]"  # a sign before a plain word, as in the id -x7Qa, can call nothing
 
@@ -23,12 +31,8 @@ def read_table(location: Location, required: Sequence[str]) -> pl.DataFrame:
 
 
 def read_batches(
-    location: Location, required: Sequence[str], aliases: Mapping[str, str] = {}, *, header_optional: bool = False
+    location: Location, required: Sequence[str], *, header_optional: bool = False
 ) -> Iterator[pl.DataFrame]:
-    def name_of(typed: str) -> str:
-        name = typed.strip().lower()
-        return aliases.get(name.replace("_", ""), name)
-
     system, path = location.open_file_system()
     rows = 0
     try:
@@ -38,9 +42,9 @@ def read_batches(
             if magic.startswith(_PACKED):
                 raise SupervoxError(f"{location} is a spreadsheet or a compressed file. Save it as CSV or Parquet")
             if magic == b"PAR1":
-                batches = _read_parquet(file.read(), name_of)
+                batches = _read_parquet(file.read())
             else:
-                batches = read_delimited(location, file, required, name_of, header_optional=header_optional)
+                batches = read_delimited(location, file, required, _standard_names, header_optional=header_optional)
             for batch in batches:
                 rows += len(table := _tidy(location, batch, required))
                 yield table
@@ -72,13 +76,17 @@ def standardise(
     table: pl.DataFrame, column: str, spellings: Mapping[str, str], *, optional: bool = True
 ) -> pl.DataFrame:
     """Map a column's spellings, listed with spaces between them, to their standard values."""
-    meanings = {word: value for value, words in spellings.items() for word in (value, *words.split())}
+    meaning = meanings(spellings)
     typed = {text: re.sub(r"(?<=\w)[-_ ]", "", text.lower()) for text in table[column].unique().drop_nulls()}
-    known = {text: meanings[word] or None for text, word in typed.items() if word in meanings}
+    known = {text: meaning[word] or None for text, word in typed.items() if word in meaning}
     unknown = ~pl.col(column).is_in(pl.Series(list(known), dtype=pl.String).implode()).fill_null(optional)
     choices = " or ".join(value for value in spellings if value)
     refuse(table, unknown, f"unknown {column}; use {choices}", "session", column)
     return table.with_columns(pl.col(column).replace(known))
+
+
+def meanings(spellings: Mapping[str, str]) -> dict[str, str]:
+    return {word: value for value, words in spellings.items() for word in (value, *words.split())}
 
 
 def with_formula_guard(text: pl.Expr) -> pl.Expr:
@@ -90,9 +98,16 @@ def without_formula_guard(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'({_FORMULA})", "$1")
 
 
-def _read_parquet(data: bytes, name_of: Callable[[str], str]) -> Iterator[Batch]:
+def _standard_names(typed: Sequence[str]) -> list[str]:
+    """In lower case. A column's other usual name counts only if its own is absent."""
+    names = [name.strip().lower() for name in typed]
+    meaning = meanings({name: others for name, others in _OTHER_NAMES.items() if name not in names})
+    return [meaning.get(re.sub("[ _-]", "", name), name) for name in names]
+
+
+def _read_parquet(data: bytes) -> Iterator[Batch]:
     table = pl.scan_parquet(data)
-    names = list(map(name_of, table.collect_schema()))
+    names = _standard_names(table.collect_schema().names())
     for first in range(0, table.select(pl.len()).collect().item(), _PARQUET_ROWS):
         yield table.slice(first, _PARQUET_ROWS).cast(pl.String).collect(), names, first + 1
 

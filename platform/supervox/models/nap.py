@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from supervox.arrays import Array
-from supervox.settings import Settings
+from supervox.settings import Columns, Settings
 
 _OVERSAMPLING = 8
 _SETTLED = 2e-3  # of the energy: the most that the last round added, and that later ones would
@@ -27,8 +27,8 @@ _MOST_ROUNDS = 300
 class PairRule(Settings):
     """The weight of pairs of sessions that agree in some columns and differ in others."""
 
-    same: tuple[str, ...] = ()
-    different: tuple[str, ...] = Field(default=(), max_length=4)
+    same: Columns = ()
+    different: Columns = Field(default=(), max_length=4)
     weight: Literal[1, -1] = 1
 
     @model_validator(mode="after")

@@ -41,6 +41,8 @@ class Background:
         if design.backend == "svm":
             self.negatives = self._draw(table, design.svm.negatives, "svm.negatives")["session"].to_list()
             if design.nap.rank:
+                columns = [column for rule in design.nap.pairs for column in rule.same + rule.different]
+                require_columns(sessions, list(dict.fromkeys(columns)), f"NAP (nap.rank is {design.nap.rank})")
                 self.nap = _paired(self._draw(table, design.nap.sessions, "nap.sessions"), design.nap)
         if design.norm.uses_z:
             self.z_cohort = self._draw(table, design.norm.z_cohort, "norm.z_cohort")["session"].to_list()
@@ -130,7 +132,6 @@ def _by_gender(design: Design, sessions: pl.DataFrame) -> dict[str, pl.DataFrame
 def _paired(table: pl.DataFrame, nap: NapSettings) -> pl.DataFrame:
     """The sessions that some rule pairs, with each value in the rules' columns as a number."""
     columns = list(dict.fromkeys(column for rule in nap.pairs for column in rule.same + rule.different))
-    require_columns(table, columns, "nap.pairs")
     for column in columns:
         refuse(table, pl.col(column).is_null(), f"nap.pairs needs the {column} of these sessions", "session")
     values = {name: pl.col(name) if name == "speaker" else text_of(name) for name in columns}

@@ -11,11 +11,12 @@ from supervox.corpus.catalog import Catalog
 from supervox.corpus.held_out import draw_folds
 from supervox.corpus.protocol import Protocol
 from supervox.corpus.selection import require_columns, with_origins
-from supervox.errors import SupervoxError
+from supervox.errors import SupervoxError, listing
 from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, routable, route_trials
-from supervox.pipeline.score import collect, score_members, side_information
+from supervox.pipeline.score import collect, score_members
 from supervox.pipeline.sessions import Corpus
+from supervox.pipeline.side import side_information, value_pairs
 from supervox.pipeline.train import train_branches
 from supervox.recipes.recipe import Recipe
 from supervox.stages.fusion import calibrate
@@ -77,7 +78,7 @@ def train_calibration(
 
     trials = _trials(folds)
     enrolment = pl.concat(fold.protocol.enrolment for fold in folds)
-    models, tests, pairs = side_information(corpus, recipe, Protocol.listed(enrolment, trials))
+    models, tests, pairs = side_information(corpus.catalog, recipe, Protocol.listed(enrolment, trials), corpus.features)
     assert pairs is not None
     settings = recipe.calibration
     job = calibrate(
@@ -88,6 +89,19 @@ def train_calibration(
         is_target=(trials["label"] == "target").to_numpy(),
     )
     return corpus.runner.name("calibration", corpus.runner.map("calibration", [job])[0])
+
+
+def require_value_pairs(catalog: Catalog, recipe: Recipe, folds: list[Fold], protocol: Protocol | None) -> None:
+    """An offset learnt from one kind of trial would be infinite, and one from none would be a guess."""
+    if not recipe.calibration.side.pair:
+        return
+    enrolment, trials = pl.concat(fold.protocol.enrolment for fold in folds), _trials(folds)
+    kinds = [value_pairs(catalog, recipe, Protocol.listed(enrolment, each)) for each in trials.partition_by("label")]
+    needed = set.union(*kinds, value_pairs(catalog, recipe, protocol) if protocol else set())
+    if lacking := needed - set.intersection(*kinds):
+        raise SupervoxError(
+            f"The calibration needs target and non-target trials of: {listing(sorted(lacking))}. Change calibration.side.pair"
+        )
 
 
 def _trials(folds: list[Fold]) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from supervox.errors import SupervoxError, listing
 from supervox.frontend.features import FrontEnd
 from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, route_trials
-from supervox.pipeline.calibration import plan_folds, train_calibration
+from supervox.pipeline.calibration import plan_folds, require_value_pairs, train_calibration
 from supervox.pipeline.score import Scores, score_protocol
 from supervox.pipeline.sessions import BadSessionsError, Corpus, prepare_corpus
 from supervox.pipeline.train import train_branches
@@ -56,10 +56,12 @@ class Plan:
             require_columns(catalog.sessions, self._recipe.calibration.side.columns, "The system's calibration")
         else:
             branches = self._plan_training(lists)
-        self._protocol = lists.protocol() if scoring else None
+        self._protocol = lists.protocol(self._trained_on) if scoring else None
         if self._protocol is not None:
             refuse_leaks(catalog, self._protocol, self._trained_on)
             self._plan_scoring(self._protocol, branches)
+        if not isinstance(source, Trained):
+            require_value_pairs(catalog, source, self._folds, self._protocol)
 
     def carry_out(self, place: Workplace) -> Outcome:
         with Lease(place.store) as lease:

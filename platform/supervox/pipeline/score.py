@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
-import polars.selectors as cs
 
-from supervox.arrays import Array, Rows
+from supervox.arrays import Array
 from supervox.corpus.protocol import Protocol
-from supervox.corpus.selection import text_of
 from supervox.pipeline.branches import Branch, over_branches, route_trials
 from supervox.pipeline.sessions import Corpus, Sessions
+from supervox.pipeline.side import as_pairs, side_information
 from supervox.pipeline.stored import open_stored
 from supervox.pipeline.trained import Trained
 from supervox.recipes.recipe import Recipe
@@ -21,7 +19,6 @@ from supervox.stages.runner import Runner, overlapped
 from supervox.stages.scores import Tile, score_tiles
 from supervox.store.parts import Piece, ids_of
 from supervox.store.store import Digest
-from supervox.systems.interface import Pairs
 
 _POSITION = "_position"
 
@@ -39,7 +36,9 @@ def score_protocol(corpus: Corpus, system: Trained, protocol: Protocol) -> Score
     members = list(score_members(corpus, recipe, system.branches, protocol).values())
     tiles = members[0]
     if system.calibration or (recipe.routes and protocol.trials is None):
-        tiles = fuse_tiles(runner, members, *side_information(corpus, recipe, protocol), system.calibration)
+        tiles = fuse_tiles(
+            runner, members, *side_information(corpus.catalog, recipe, protocol, corpus.features), system.calibration
+        )
     index = runner.name("scores", runner.index(tuple(Piece(tile.scores, ()) for tile in tiles)))
     return Scores(index, protocol, None if protocol.trials is None else collect(runner, tiles, len(protocol.trials)))
 
@@ -72,26 +71,6 @@ def collect(runner: Runner, tiles: Sequence[Tile], trials: int) -> Array:
     return scores
 
 
-def side_information(corpus: Corpus, recipe: Recipe, protocol: Protocol) -> tuple[Rows, Rows, Pairs | None]:
-    """Each model's and each test's id and side information, and the trials as rows of those."""
-    side = recipe.calibration.side
-    facts = corpus.catalog.sessions.select(
-        "session", *(text_of(name).fill_null("unknown").alias(f"column:{name}") for name in side.columns)
-    )
-    if side.duration:
-        frames = corpus.features[recipe.frontend].frames
-        facts = facts.with_columns(
-            seconds=pl.col("session").replace_strict(frames, default=None) * recipe.frontend.shift_ms / 1000
-        )
-    enrolled = protocol.enrolment.select("session", id="model").join(facts, on="session").drop("session").sort(pl.all())
-    models = enrolled.group_by("id", maintain_order=True).agg(
-        cs.float().sum(), cs.starts_with("column:").unique().sort().str.join("+")
-    )
-    tests = protocol.tests.sort().to_frame("id").join(facts, left_on="id", right_on="session", maintain_order="left")
-    pairs = _pairs(protocol, models["id"].to_list(), tests["id"].to_list())
-    return _rows(models), _rows(tests), pairs
-
-
 def _score_branch(sessions: Sessions, digest: Digest, protocol: Protocol) -> list[Tile]:
     runner = sessions.runner
     system = open_stored(runner.store, digest)
@@ -103,20 +82,9 @@ def _score_branch(sessions: Sessions, digest: Digest, protocol: Protocol) -> lis
     runner.name("tests", runner.index(tests))
     runner.name("models", runner.index(models))
     tiles = score_tiles(
-        runner, digest, models, tests, _pairs(protocol, ids_of(models), ids_of(tests)), system.tile_shape
+        runner, digest, models, tests, as_pairs(protocol, ids_of(models), ids_of(tests)), system.tile_shape
     )
     if protocol.trials is None:
         return tiles
     positions = protocol.trials[_POSITION].to_numpy()
     return [replace(tile, trials=positions[tile.trials]) for tile in tiles]
-
-
-def _pairs(protocol: Protocol, models: Sequence[str], tests: Sequence[str]) -> Pairs | None:
-    if protocol.trials is None:
-        return None
-    rows = protocol.trials.select(pl.col("model").cast(pl.Enum(models)), pl.col("session").cast(pl.Enum(tests)))
-    return Pairs(*(column.to_physical().cast(pl.Int32).to_numpy() for column in rows))
-
-
-def _rows(table: pl.DataFrame) -> Rows:
-    return {column.name: np.array(column.to_list(), str if column.dtype == pl.String else float) for column in table}

@@ -1,6 +1,7 @@
 """From catalog rows to sessions that stages can use, finding every bad one on the way."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -91,6 +92,7 @@ def prepare_corpus(
         segment = Segment(session, file.digest, side, start or None, end)
         sources.append(Source(segment, locations[session], seconds, f"{roles.get(session, 'eval')}/{conditions}"))
 
+    _refuse_shared_audio(sources, roles)
     features, least = {}, recipe.least_speech_seconds
     for number, (frontend, ids) in enumerate(needs.items(), 1):
         named = runner.on_branch(str(number) if len(needs) > 1 else "")
@@ -110,3 +112,21 @@ def prepare_corpus(
         features,
         pl.DataFrame(bad, dict.fromkeys(("session", "path", "reason"), pl.String), orient="row"),
     )
+
+
+def _refuse_shared_audio(sources: Iterable[Source], roles: Mapping[str, str]) -> None:
+    """A copy under another id would train the system on what it is then judged by."""
+    by_audio: dict[Segment, dict[str, str]] = defaultdict(dict)
+    for source in sources:
+        segment = source.segment
+        by_audio[replace(segment, session="", side=segment.side or "a")][roles.get(segment.session, "eval")] = (
+            segment.session
+        )
+    if shared := [
+        " = ".join(f"{session} ({role})" for role, session in each.items())
+        for each in by_audio.values()
+        if len(each) > 1
+    ]:
+        raise SupervoxError(
+            f"These sessions are the same audio in different roles. Remove one of each: {listing(shared)}"
+        )

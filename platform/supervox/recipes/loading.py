@@ -15,6 +15,7 @@ from supervox.corpus.documents import merge, read_toml, validate
 from supervox.corpus.files import Location
 from supervox.errors import SupervoxError, listing
 from supervox.recipes.recipe import Recipe
+from supervox.settings import as_list
 
 MOST_VARIANTS = 100
 
@@ -38,7 +39,8 @@ def load_sweep(
 ) -> dict[str, Recipe]:
     """Each of the recipe's `variants`, with each combination of the values in `vary`, by name."""
     values, source = _load(recipe, overrides)
-    variants, vary = values.pop("variants", {"": {}}), vary or {}
+    variants = values.pop("variants", {"": {}})
+    vary = {setting: as_list(choices) for setting, choices in (vary or {}).items()}
     if not isinstance(variants, dict) or not all(isinstance(changes, dict) for changes in variants.values()):
         raise SupervoxError(f"{source}: variants must be named tables of settings, such as [variants.small]")
     count = len(variants) * math.prod(map(len, vary.values()))

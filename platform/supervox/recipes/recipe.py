@@ -117,7 +117,7 @@ class Recipe(Design):
 
     @property
     def calibrated(self) -> bool:
-        return self.calibration.enabled or bool(self.fuse)
+        return self.calibration.enabled or bool(self.fuse) or self.calibration.side != SideInformation()
 
     @property
     def members(self) -> list[str]:

@@ -37,7 +37,7 @@ class Speakers:
 
 
 def columns_of(by: Sequence[str]) -> list[str]:
-    return [column.strip().lower() for each in by for column in each.split(",")]
+    return [column.strip().lower().replace("enroll.", _OF_MODEL) for each in by for column in each.split(",")]
 
 
 def find_speakers(key: Key, context: Context) -> Speakers:

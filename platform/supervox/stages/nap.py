@@ -83,7 +83,7 @@ def find_nuisance(
     if len(directions) < rank:
         raise SupervoxError(
             f"nap.rank is {rank}, but its pairs of sessions give only {len(directions)} directions of nuisance. "
-            "Lower it, or look for copies among the background's audio"
+            "Lower it, give weight -1 to fewer pairs, or look for copies among the background's audio"
         )
     return Output({"direction": directions, "eigenvalue": eigenvalues})
 

@@ -9,7 +9,7 @@ import numpy as np
 from supervox.arrays import Array, Rows
 from supervox.errors import SupervoxError, listing
 from supervox.scoring.logistic import fit_log_ratio
-from supervox.settings import Settings
+from supervox.settings import Columns, Settings
 from supervox.systems.interface import Pairs
 
 
@@ -17,8 +17,8 @@ class SideInformation(Settings):
     """Models and tests come as rows of `id`, of `seconds`, and of `column:NAME` for each column named here."""
 
     duration: bool = False
-    pair: tuple[str, ...] = ()  # an offset for each pair of a model's and a test's value
-    match: tuple[str, ...] = ()  # an offset where the two values are equal
+    pair: Columns = ()  # an offset for each pair of a model's and a test's value
+    match: Columns = ()  # an offset where the two values are equal
 
     @property
     def columns(self) -> tuple[str, ...]:
