@@ -41,7 +41,8 @@ def likelihood_ratios(work, per_test, pairs):
             lambda: (kaldi.run("gmm-gselect --n=10 ubm ark:frames.ark ark:top.ark"), likelihoods("ubm"))
         )
         fifteen, adapted = fastest(lambda: [likelihoods(number) for number in range(15)])
-    assert_agree(scores[:15] if pairs is None else scores.reshape(15, -1), adapted - background, 1e-3)
+    found = scores[:15] if pairs is None else scores.reshape(15, -1)
+    np.testing.assert_allclose(found, adapted - background, atol=2e-3)  # Kaldi sums likelihoods of -60 in float32
     return {"supervox": ours, "kaldi": once + fifteen * per_test / 15}  # each model costs Kaldi the same
 
 

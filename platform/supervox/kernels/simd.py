@@ -5,15 +5,18 @@ what it means, and LLVM lowers it to the processor's own registers (AVX-512, AVX
 `+`, `-` and `*` work lane by lane. Loads and stores are unchecked, so callers pad to `LANES`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from supervox.arrays import Array
 from supervox.kernels.jit import inlined
 
 LANES = 16
@@ -38,6 +41,13 @@ def _model(manager: Any, kind: Any) -> Any:
 
 def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
+
+
+def aligned_empty(shape: tuple[int, ...]) -> Array:
+    """A float32 array that starts on a cache line, so that no load of lanes straddles two."""
+    spare = np.empty(math.prod(shape) + LANES, np.float32)
+    first = -spare.ctypes.data // 4 % LANES
+    return spare[first : first + math.prod(shape)].reshape(shape)
 
 
 def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -138,16 +148,25 @@ def count_bits(builder: Any, bits: Any) -> Any:
     return builder.ctpop(bits)
 
 
-@_operation(_lanes, _lanes)
-def round_to_whole(builder: Any, lanes: Any) -> Any:
-    return _call(builder, f"llvm.rint.v{LANES}f32", _FLOATS, lanes)
+@_operation(_lanes, _lanes, _lanes)
+def _add_to_exponent(builder: Any, value: Any, rounded: Any) -> Any:
+    """value * 2 ** n, where the low bits of `rounded` hold the whole number n."""
+    value, rounded = (builder.bitcast(each, _INTEGERS) for each in (value, rounded))
+    return builder.bitcast(builder.add(value, builder.shl(rounded, _INTEGERS([23] * LANES))), _FLOATS)
+
+
+@_operation(_counters, _counters, _lanes)
+def add_exponent(builder: Any, counters: Any, positive: Any) -> Any:
+    """counters + floor(log2(positive))"""
+    biased = builder.lshr(builder.bitcast(positive, _INTEGERS), _INTEGERS([23] * LANES))
+    return builder.add(counters, builder.sub(biased, _INTEGERS([127] * LANES)))
 
 
 @_operation(_lanes, _lanes)
-def power_of_two(builder: Any, whole: Any) -> Any:
-    """2 ** whole, for whole numbers from -126 to 127."""
-    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
-    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _FLOATS)
+def mantissa(builder: Any, positive: Any) -> Any:
+    """What is left, from 1 to 2, without the exponent."""
+    fraction = builder.and_(builder.bitcast(positive, _INTEGERS), _INTEGERS([2**23 - 1] * LANES))
+    return builder.bitcast(builder.or_(fraction, _INTEGERS([127 << 23] * LANES)), _FLOATS)
 
 
 @_operation(_counters)
@@ -179,13 +198,13 @@ _define_operator(operator.mul, "fmul")
 
 @inlined
 def exp2(x: Any) -> Any:
-    """2 ** x in each lane, for x from -126 to 127, to a relative error of 3e-7."""
-    whole = round_to_whole(x)
-    rest = x - whole
+    """2 ** x in each lane, for x from -125 to 126, to a relative error of 3e-7."""
+    rounded = x + broadcast(1.5 * 2**23)  # too large to keep a fraction
+    rest = x - (rounded - broadcast(1.5 * 2**23))
     # Chebyshev fit on [-0.5, 0.5]
     value = multiply_add(broadcast(1.33908634e-3), rest, broadcast(9.67603192e-3))
     value = multiply_add(value, rest, broadcast(5.55035711e-2))
     value = multiply_add(value, rest, broadcast(2.40221075e-1))
     value = multiply_add(value, rest, broadcast(6.93147188e-1))
     value = multiply_add(value, rest, broadcast(1.00000008))
-    return value * power_of_two(whole)
+    return _add_to_exponent(value, rounded)

@@ -6,17 +6,31 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.kernels.jit import inlined, kernel
-from supervox.kernels.simd import LANES, broadcast, exp2, load, maximum, minimum, multiply_add, store
+from supervox.kernels.simd import (
+    LANES,
+    add_exponent,
+    broadcast,
+    exp2,
+    load,
+    mantissa,
+    maximum,
+    minimum,
+    multiply_add,
+    store,
+    to_floats,
+    zero_counters,
+)
 
 _TOGETHER = 6  # frames whose sums stay in registers
 _BITS = np.float32(1 / np.log(2))
 
 
 @kernel
-def pack_models(models: Array, rows: Array, unscale: Array, inverse_deviations: Array, means: Array) -> Array:
-    """Each model's log2 ratio to the UBM as a linear map: (groups, components, dimensions + constant, lanes)."""
+def pack_models(
+    models: Array, rows: Array, unscale: Array, inverse_deviations: Array, means: Array, tables: Array
+) -> None:
+    """Fill `tables` (groups, components, dimensions + 1, lanes) with each model's log2 ratio as a linear map."""
     components, dimensions = means.shape
-    tables = np.empty((-(-len(rows) // LANES), components, dimensions + 1, LANES), np.float32)
     for group in range(len(tables)):
         for c in range(components):
             table = tables[group, c]
@@ -31,7 +45,6 @@ def pack_models(models: Array, rows: Array, unscale: Array, inverse_deviations: 
                 constant = constant - shift * shift * broadcast(0.5) - slope * broadcast(means[c, d])
                 store(table, d * LANES, slope * broadcast(_BITS))
             store(table, dimensions * LANES, constant * broadcast(_BITS))
-    return tables
 
 
 @kernel
@@ -61,7 +74,7 @@ def group_by_component(components: Array, log_posteriors: Array, count: int) -> 
 
 @inlined
 def _add(ratios: Array, frame: int, exponent: Any) -> None:
-    bounded = minimum(maximum(exponent, broadcast(-120)), broadcast(120))
+    bounded = minimum(maximum(exponent, broadcast(-115)), broadcast(115))
     store(ratios, frame * LANES, load(ratios, frame * LANES) + exp2(bounded))
 
 
@@ -93,3 +106,17 @@ def add_ratios(table: Array, x: Array, starts: Array, frames: Array, bits: Array
             _add(ratios, run[3], s3 + broadcast(prior[3]))
             _add(ratios, run[4], s4 + broadcast(prior[4]))
             _add(ratios, run[5], s5 + broadcast(prior[5]))
+
+
+@kernel
+def add_logs(ratios: Array, sums: Array) -> None:
+    """Add each lane's sum of natural logs. It is the log of one product, whose exponent is counted apart."""
+    product, exponents = broadcast(1), zero_counters()
+    for t in range(len(ratios)):
+        product = product * load(ratios, t * LANES)
+        exponents, product = add_exponent(exponents, product), mantissa(product)
+    parts = np.empty(2 * LANES, np.float32)
+    store(parts, 0, product)
+    store(parts, LANES, to_floats(exponents))
+    for lane in range(LANES):
+        sums[lane] += np.log(np.float64(parts[lane])) + parts[LANES + lane] * np.log(2)

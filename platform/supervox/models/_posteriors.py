@@ -1,5 +1,7 @@
 """The E-step's inner loops: one matrix product per block of frames, then sums over few components."""
 
+from typing import Any
+
 import numpy as np
 
 from supervox.arrays import Array
@@ -25,6 +27,7 @@ GROUP = 4 * LANES
 
 _BLOCK = 192
 _FLUSH = 32 * _BLOCK  # frames summed in float32 before they move to float64
+_SLACK = np.float32(1e-6)
 _LOG2_NEGLIGIBLE = np.float32(np.log2(1e-5))
 
 
@@ -41,12 +44,12 @@ def _score_block(frames: Array, centre: Array, coefficients: Array, expanded: Ar
 
 
 @inlined
-def _row_maximum(scores: Array, start: int, width: int) -> np.float32:
+def _lane_maxima(scores: Array, start: int, width: int) -> Any:
     a, b = load(scores, start), load(scores, start + LANES)
     for at in range(start, start + width, GROUP):
         a = maximum(a, maximum(load(scores, at), load(scores, at + LANES)))
         b = maximum(b, maximum(load(scores, at + 2 * LANES), load(scores, at + 3 * LANES)))
-    return np.float32(largest_lane(maximum(a, b)))
+    return maximum(a, b)
 
 
 @inlined
@@ -90,7 +93,7 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
         size = min(_BLOCK, len(frames) - first)
         _score_block(frames[first : first + size], centre, coefficients, expanded, scores)
         for t in range(size):
-            top = _row_maximum(scores, t * components, components)
+            top = largest_lane(_lane_maxima(scores, t * components, components))
             count = _select(scores, t * components, components, top + _LOG2_NEGLIGIBLE, chosen)
             for i in range(count):
                 weights[i] = scores[t, chosen[i]] - top
@@ -134,11 +137,15 @@ def choose_top(frames: Array, centre: Array, coefficients: Array, best: Array, b
         size = min(_BLOCK, len(frames) - first)
         _score_block(frames[first : first + size], centre, coefficients, expanded, scores)
         for t in range(size):
-            top = _row_maximum(scores, t * components, components)
-            count, reach = 0, np.float32(16)
-            while count < wanted and reach < 1e29:
-                count = _select(scores, t * components, components, top - reach, chosen)
-                reach *= np.float32(2)
+            maxima = _lane_maxima(scores, t * components, components)
+            top = largest_lane(maxima)
+            # Each lane's maximum is a component of its own, so the `wanted` best reach that many lanes' maxima.
+            store(values, 0, maxima)
+            floor = np.float32(-1e29)
+            for lane in range(LANES):
+                reached = LANES - count_bits(bits_where_greater(broadcast(values[lane]), maxima))
+                floor = max(floor, values[lane] if reached >= wanted else floor)
+            count = _select(scores, t * components, components, floor - abs(floor) * _SLACK - _SLACK, chosen)
             for i in range(count):
                 values[i], taken[i] = scores[t, chosen[i]], False
             store(values, count, broadcast(-np.inf))

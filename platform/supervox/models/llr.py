@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.kernels.simd import LANES
-from supervox.models._llr import add_ratios, group_by_component, pack_models
+from supervox.kernels.simd import LANES, aligned_empty, padded
+from supervox.models._llr import add_logs, add_ratios, group_by_component, pack_models
 from supervox.models.gmm import Gmm
 
 _MODELS_AT_ONCE = 256
-_FRAMES_AT_ONCE = 4096
+_FRAMES_AT_ONCE = 16_384
 
 
 class Test(NamedTuple):
@@ -27,7 +27,7 @@ class Test(NamedTuple):
 def likelihood_ratios(ubm: Gmm, models: Array, rows: Array, tests: Sequence[Test]) -> Array:
     """The mean log ratio per frame, as (rows, tests), for those rows of `models`, which are KL supervectors.
 
-    One frame's ratio is held within 2 ** -120 and 2 ** 120.
+    One frame's ratio is held within 2 ** -115 and 2 ** 115.
     """
     models = np.ascontiguousarray(models, np.float32).reshape(len(models), *ubm.means.shape)
     unscale = (1 / np.sqrt(ubm.weights)).astype(np.float32)
@@ -36,7 +36,8 @@ def likelihood_ratios(ubm: Gmm, models: Array, rows: Array, tests: Sequence[Test
     sums = np.zeros((len(rows), len(tests)))
     for first in range(0, len(rows), _MODELS_AT_ONCE):
         chosen = np.asarray(rows[first : first + _MODELS_AT_ONCE], np.intp)
-        tables = pack_models(models, chosen, unscale, inverse_deviations, means)
+        tables = aligned_empty((padded(len(chosen)) // LANES, len(means), means.shape[1] + 1, LANES))
+        pack_models(models, chosen, unscale, inverse_deviations, means, tables)
         for column, test in enumerate(tests):
             sums[first : first + len(chosen), column] = _sum_of_logs(ubm, tables, test)[: len(chosen)]
     return np.asarray(sums / [len(test.frames) for test in tests], np.float32)
@@ -48,8 +49,8 @@ def _sum_of_logs(ubm: Gmm, tables: Array, test: Test) -> Array:
     for frames, components, posteriors in zip(*(np.array_split(each, steps) for each in test), strict=True):
         centred = np.subtract(frames, ubm.centre, dtype=np.float32)
         groups = group_by_component(np.array(components, np.uint16), np.array(posteriors, np.float32), len(ubm.weights))
-        ratios, ones = np.empty((len(frames) + 1, LANES), np.float32), np.ones(len(frames), np.float32)
+        ratios = aligned_empty((len(frames) + 1, LANES))
         for total, table in zip(sums, tables, strict=True):
             add_ratios(table, centred, *groups, ratios)
-            total += ones @ np.log(ratios[:-1], out=ratios[:-1])
+            add_logs(ratios[:-1], total)
     return sums.ravel()
