@@ -28,7 +28,8 @@ def test_gain_does_not_matter(samples):
 
 
 @pytest.mark.parametrize("kind", ["empty", "zeros", "offset", "hiss", "rumble", "tone", "padded hiss"])
-def test_steady_signals_hold_no_speech(rng, kind):
+@pytest.mark.parametrize("wiener", [False, True])
+def test_steady_signals_hold_no_speech(rng, kind, wiener):
     hiss = rng.normal(0, 0.01, 160_000)
     signals = {
         "empty": hiss[:0],
@@ -39,7 +40,7 @@ def test_steady_signals_hold_no_speech(rng, kind):
         "tone": np.sin(np.arange(160_000) * 0.7),
         "padded hiss": np.pad(hiss, 80_000),
     }
-    assert len(FrontEnd().extract(signals[kind], 8000)) < 20
+    assert len(FrontEnd(wiener=wiener).extract(signals[kind], 8000)) < 20
 
 
 def test_refuses_what_it_cannot_use(samples):

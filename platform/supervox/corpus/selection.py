@@ -38,9 +38,8 @@ class Selection(Settings):
         if found.is_empty():
             wanted = " and ".join(f"{column} = {' or '.join(values)}" for column, values in self.where.items())
             present = sessions.select(pl.concat_str(list(self.where), separator="/")).to_series().drop_nulls().unique()
-            raise SupervoxError(
-                f"{setting}.where selects no session: none has {wanted}; found {listing(present.sort().head(20)) or 'no value'}"
-            )
+            others = listing(present.sort().head(20)) or "no value"
+            raise SupervoxError(f"{setting}.where selects no session: none has {wanted}; found {others}")
         return found
 
 

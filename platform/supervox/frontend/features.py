@@ -39,9 +39,10 @@ class FrontEnd(MfccSettings):
             raise AudioError("holds samples that are NaN, infinite or far beyond full scale")
         if rate != self.rate:
             samples = soxr.resample(np.ascontiguousarray(samples, np.float32), rate, self.rate)
-        if self.wiener:
-            samples = wiener.reduce_noise(samples)
         static, decibels = cepstra(samples, self)
-        speech = with_derivatives(static)[detect_speech(decibels, self.speech)]
+        recorded = decibels
+        if self.wiener:
+            static, decibels = cepstra(wiener.reduce_noise(samples), self)
+        speech = with_derivatives(static)[detect_speech(decibels, self.speech, recorded)]
         window = round(1000 * self.warp_seconds / self.shift_ms) | 1
         return normalise(speech, self.normalisation, window).astype(np.float16)

@@ -26,17 +26,19 @@ class SpeechSettings(Settings):
         return frames
 
 
-def detect_speech(decibels: Array, settings: SpeechSettings) -> Array:
-    """Mark the frames that hold speech, given each frame's energy."""
+def detect_speech(decibels: Array, settings: SpeechSettings, recorded: Array | None = None) -> Array:
+    """Mark the frames that hold speech, given each frame's energy and, if it was filtered, that `recorded`."""
+    recorded = decibels if recorded is None else recorded
     # Digital silence is padding or an edit, and says nothing of the noise level.
-    levels = np.sort(decibels[decibels > _DIGITAL_SILENCE_DB])
-    if not len(levels):
-        return np.zeros(len(decibels), bool)
+    sounding = recorded > _DIGITAL_SILENCE_DB
+    if not sounding.any():
+        return sounding
+    levels = np.sort(decibels[sounding])
     threshold = max(valley(levels), levels[-1] - settings.floor_db)
     threshold = min(threshold, levels[int((1 - settings.least_fraction) * (len(levels) - 1))])
-    # The fallback alone would pass the louder part of a steady hiss or hum as speech.
-    threshold = max(threshold, levels[len(levels) // 10] + _STEADY_DB)
-    return drop_isolated(decibels > threshold, settings.median_frames)
+    # The threshold alone would pass the louder part of a steady hiss or hum, which noise reduction makes flutter.
+    steady = np.sort(recorded[sounding])[len(levels) // 10] + _STEADY_DB
+    return drop_isolated((decibels > threshold) & (recorded > steady), settings.median_frames)
 
 
 def valley(levels: Array) -> float:

@@ -57,9 +57,8 @@ class Background:
 
     def shortages(self, frames: Mapping[str, int] | None) -> Iterator[str]:
         design, components = self.design, self.design.ubm.components
-        if frames is not None and components > (
-            most := sum(frames[each] for each in self.ubm) // LEAST_FRAMES_PER_GAUSSIAN
-        ):
+        most = components if frames is None else sum(frames[each] for each in self.ubm) // LEAST_FRAMES_PER_GAUSSIAN
+        if components > most:
             yield (
                 f"ubm.components is {components}, but the background has speech for at most {most} Gaussians "
                 f"of {LEAST_FRAMES_PER_GAUSSIAN} frames. Lower it, or add sessions"
@@ -78,8 +77,8 @@ class Background:
             yield f"svm.negatives selects too few speakers; at least {least} are needed"
         cohorts = {"z_cohort": len(self.z_cohort), "t_cohort": len(self.t_cohort)}
         for name, size in cohorts.items():
-            if 0 < size < (needed := design.norm.top_of(size) or 2) or size == 1:
-                yield f"norm.{name} selects {size}, and at least {max(needed, 2)} are needed. Enlarge it, or lower norm.top"
+            if 0 < size < (needed := max(2, design.norm.top_of(size) or 0)):
+                yield f"norm.{name} selects {size}, and at least {needed} are needed. Enlarge it, or lower norm.top"
 
     def _match(self, table: pl.DataFrame, selection: Selection, setting: str) -> pl.DataFrame:
         found = selection.candidates(table, setting)

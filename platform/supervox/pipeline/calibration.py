@@ -100,7 +100,8 @@ def require_value_pairs(catalog: Catalog, recipe: Recipe, folds: list[Fold], pro
     needed = set.union(*kinds, value_pairs(catalog, recipe, protocol) if protocol else set())
     if lacking := needed - set.intersection(*kinds):
         raise SupervoxError(
-            f"The calibration needs target and non-target trials of: {listing(sorted(lacking))}. Change calibration.side.pair"
+            f"The calibration needs target and non-target trials of: {listing(sorted(lacking))}. "
+            "Change calibration.side.pair"
         )
 
 

@@ -67,9 +67,8 @@ class Plan:
         with Lease(place.store) as lease:
             runner = Runner(place.store, place.pool, lease, place.progress)
             corpus = prepare_corpus(runner, self._catalog, self._recipe, self._needs, self._roles)
-            if not corpus.bad.is_empty() and not (
-                place.skip_bad and any(each.parts for each in corpus.features.values())
-            ):
+            any_sound = any(each.parts for each in corpus.features.values())
+            if not corpus.bad.is_empty() and not (place.skip_bad and any_sound):
                 raise BadSessionsError(corpus.bad)
             system = self._source if isinstance(self._source, Trained) else self._train(corpus)
             for name, digest in (system.pieces | {"system": system.digest}).items():

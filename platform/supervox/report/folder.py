@@ -28,8 +28,8 @@ ARTIFACTS, VARIANTS = "artifacts.json", "variants.json"
 MOST_CSV_ROWS = 20_000_000
 
 _OWN = (
-    ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", "metrics.json", "report.html", "det.pdf", "det.png",
-    "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
+    ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", "metrics.json",
+    "report.html", "det.pdf", "det.png", "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
 )  # fmt: skip
 
 

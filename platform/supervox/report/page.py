@@ -96,7 +96,7 @@ def _training(outcome: Outcome) -> Iterator[Section]:
 def _skipped(outcome: Outcome) -> Section:
     if (bad := outcome.corpus.bad).is_empty():
         return Section("Skipped sessions", ["None."])
-    note = f"{len(bad):,} of the sessions, and with them {len(outcome.skipped_trials):,} of the trials. The CSV files list them all."
+    note = f"{len(bad):,} of the sessions and {len(outcome.skipped_trials):,} of the trials; skipped_*.csv list all."
     rows = [list(row) for row in bad.select("session", "reason").head(MOST_NAMES).iter_rows()]
     return Section("Skipped sessions", [note], [[["session", "reason"], *rows]], wordy=True)
 

@@ -71,8 +71,9 @@ def comparison_tables(comparison: Mapping[str, Any]) -> Iterator[Table]:
 def method_note(result: Mapping[str, Any]) -> str:
     cost = result["cost"]
     return (
-        f"EER is on the ROC's convex hull. Costs are normalised, for Cmiss {cost['miss']:g}, Cfa {cost['false_alarm']:g} "
-        f"and Ptarget {cost['target_prior']:g}. Brackets are 95% intervals from resampling {result['resampled']}."
+        f"EER is on the ROC's convex hull. Costs are normalised, for Cmiss {cost['miss']:g}, "
+        f"Cfa {cost['false_alarm']:g} and Ptarget {cost['target_prior']:g}. "
+        f"Brackets are 95% intervals from resampling {result['resampled']}."
     )
 
 
