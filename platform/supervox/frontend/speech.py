@@ -32,7 +32,7 @@ def detect_speech(decibels: Array, settings: SpeechSettings, recorded: Array | N
     # Digital silence is padding or an edit, and says nothing of the noise level.
     sounding = recorded > _DIGITAL_SILENCE_DB
     if not sounding.any():
-        return sounding
+        return np.zeros(len(decibels), bool)
     levels = np.sort(decibels[sounding])
     threshold = max(valley(levels), levels[-1] - settings.floor_db)
     threshold = min(threshold, levels[int((1 - settings.least_fraction) * (len(levels) - 1))])
