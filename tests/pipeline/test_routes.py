@@ -76,7 +76,8 @@ def test_faulty_routes_are_refused_before_computing(project, settings, message, 
 
 
 def test_a_model_that_mixes_conditions_is_an_error(project):
-    both = project.table("sessions").filter(role="eval", gender="f").unique("channel")["session"]
+    (project.catalog / "trials.csv").unlink()
+    both = project.table("sessions").filter(role="eval", gender="f").unique("channel", keep="first")["session"]
     project.edit(
         "enroll", lambda table: pl.concat([table[1:], pl.DataFrame({"model": "synthetic-f10", "session": both})])
     )
