@@ -11,6 +11,7 @@ import pytest
 import supervox
 from supervox.cluster.local import local_cluster
 from supervox.corpus.synthetic import write_corpus
+from supervox.report import plots
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -20,6 +21,13 @@ SMALL = {"ubm.components": 16, "ubm.passes": 2, "nap.rank": 4, "part_minutes": 0
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def _no_drawing(request, monkeypatch):
+    """Drawing a report takes longer than the small runs that it describes. Tests of figures are marked `draws`."""
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(plots, "render", lambda figure, suffix: b"")
 
 
 @pytest.fixture(scope="session")

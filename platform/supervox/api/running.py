@@ -1,44 +1,29 @@
 """The commands that compute: training and scoring on a cluster."""
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import polars as pl
 import xarray as xr
 
-from supervox.cluster.pool import Pool
+from supervox.api.workplace import Options, Url, workplace
 from supervox.corpus import synthetic
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.files import Location
+from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.protocol import Lists
 from supervox.errors import SupervoxError
-from supervox.pipeline.plan import Plan, Workplace
+from supervox.pipeline.plan import Plan
 from supervox.pipeline.trained import open_system
 from supervox.recipes.loading import load_recipe, load_sweep
 from supervox.report.folder import OutputFolder, system_url
-from supervox.report.progress import show_progress
 from supervox.store.store import Store, locate
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-type Url = str | os.PathLike[str]
 type Settings = Mapping[str, Any] | None
 
 DEMO_SETTINGS = {"ubm.components": 32, "nap.rank": 8, "part_minutes": 5}
-
-_STAGES = ("supervox.stages.features", "supervox.stages.ubm")  # for workers to import while the scheduler starts
-
-
-class Options(TypedDict, total=False):
-    skip_bad: bool
-    workers: int | None
-    client: "Client | None"
-    progress: bool
 
 
 def run(
@@ -52,6 +37,7 @@ def run(
     settings: Settings = None,
     calibration_enroll: Url | None = None,
     calibration_trials: Url | None = None,
+    leaks: LeakPolicy = "refuse",
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Train a system on the catalog's background, then score its trials.
@@ -66,8 +52,11 @@ def run(
         settings: Changes to the recipe, such as `{"ubm.components": 32}`.
         calibration_enroll: The enrolment list for `calibration_trials`, if it is not `enroll`.
         calibration_trials: Labelled trials to calibrate on, instead of background speakers.
+        leaks: What to do if evaluated speakers also train the system: "refuse", "drop" them from the
+            background, or "allow" it.
         skip_bad: Go on without unusable sessions, and list them and their trials in `out`.
         workers: The number of local worker processes; by default, one per core.
+        cluster: A scheduler's address, or a TOML file that describes a cluster.
         client: A Dask client to use instead of local workers.
         progress: Show each stage's progress on standard error.
 
@@ -79,7 +68,13 @@ def run(
         SupervoxError: For any fault in the input, with a message that names it.
     """
     resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
-    plan = Plan(resolved, corpus, Lists(corpus, enroll, trials, calibration_enroll, calibration_trials), scoring=True)
+    plan = Plan(
+        resolved,
+        corpus,
+        Lists(corpus, enroll, trials, calibration_enroll, calibration_trials),
+        scoring=True,
+        leaks=leaks,
+    )
     return _carry_out(plan, _title(recipe, catalog), Store(Location.of(store)), out, options)
 
 
@@ -92,6 +87,7 @@ def train(
     settings: Settings = None,
     calibration_enroll: Url | None = None,
     calibration_trials: Url | None = None,
+    leaks: LeakPolicy = "refuse",
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Train a system, as `run` does. Pass `out` to `score` to use it.
@@ -99,7 +95,9 @@ def train(
     Returns the sessions and speakers that it was trained on, with its `artifacts` in the attributes.
     """
     resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
-    plan = Plan(resolved, corpus, Lists(corpus, None, None, calibration_enroll, calibration_trials), scoring=False)
+    plan = Plan(
+        resolved, corpus, Lists(corpus, None, None, calibration_enroll, calibration_trials), scoring=False, leaks=leaks
+    )
     return _carry_out(plan, _title(recipe, catalog), Store(Location.of(store)), out, options)
 
 
@@ -111,6 +109,7 @@ def score(
     out: Url,
     enroll: Url | None = None,
     trials: Url | None = None,
+    leaks: LeakPolicy = "refuse",
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Score trials, as `run` does, with a trained system: an earlier output folder, or the system's URL."""
@@ -120,7 +119,7 @@ def score(
         )
     home, digest = found
     both, corpus = Store(Location.of(store), (home,)), read_catalog(catalog)
-    plan = Plan(open_system(both, digest), corpus, Lists(corpus, enroll, trials), scoring=True)
+    plan = Plan(open_system(both, digest), corpus, Lists(corpus, enroll, trials), scoring=True, leaks=leaks)
     return _carry_out(plan, _title(system, catalog), both, out, options)
 
 
@@ -134,6 +133,7 @@ def sweep(
     enroll: Url | None = None,
     trials: Url | None = None,
     settings: Settings = None,
+    leaks: LeakPolicy = "refuse",
     **options: Unpack[Options],
 ) -> pl.DataFrame:
     """Run a recipe's variants on shared artifacts, each into a folder within `out`, and tabulate them.
@@ -150,8 +150,11 @@ def sweep(
         for number, name in enumerate(recipes, 1)
     }
     folders = {name: OutputFolder(folder.path / names[name]) for name in recipes}
-    plans, evaluations = {name: Plan(each, corpus, lists, scoring=True) for name, each in recipes.items()}, {}
-    with _workplace(Store(Location.of(store)), **options) as place:
+    plans, evaluations = (
+        {name: Plan(each, corpus, lists, scoring=True, leaks=leaks) for name, each in recipes.items()},
+        {},
+    )
+    with workplace(Store(Location.of(store)), **options) as place:
         for name, plan in plans.items():
             if (evaluation := folders[name].write_run(name, plan.carry_out(place))[1]) is None:
                 raise SupervoxError(f"Without the skipped sessions, variant {name} has trials of only one label")
@@ -176,19 +179,6 @@ def _title(source: Url, catalog: Url) -> str:
 
 def _carry_out(plan: Plan, title: str, store: Store, out: Url, options: Options) -> xr.Dataset:
     folder = OutputFolder(out)
-    with _workplace(store, **options) as place:
+    with workplace(store, **options) as place:
         outcome = plan.carry_out(place)
     return folder.write_run(title, outcome)[0]
-
-
-@contextmanager
-def _workplace(
-    store: Store,
-    *,
-    skip_bad: bool = False,
-    workers: int | None = None,
-    client: "Client | None" = None,
-    progress: bool = False,
-) -> Iterator[Workplace]:
-    with show_progress(wanted=progress) as listener, Pool(client, workers, _STAGES) as pool:
-        yield Workplace(store, pool, listener, skip_bad)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from supervox.cli import evaluating, running
+from supervox.cli import checking, evaluating, exchanging, identifying, planning, running, submitting
 from supervox.errors import SupervoxError
 
 app = typer.Typer(
@@ -15,8 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(running.app)
-app.add_typer(evaluating.app)
+for commands in (running, identifying, evaluating, exchanging, checking, planning, submitting):
+    app.add_typer(commands.app)
 
 
 def main() -> None:

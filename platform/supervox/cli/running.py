@@ -1,35 +1,37 @@
 """The commands that compute."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 import supervox
+from supervox.cli.options import (
+    CalibrationEnroll,
+    CalibrationTrials,
+    Catalog,
+    Cluster,
+    Enroll,
+    Leaks,
+    Out,
+    Overrides,
+    Recipe,
+    SkipBad,
+    Store,
+    System,
+    Trials,
+    Vary,
+    Workers,
+    computing,
+    settings,
+    training,
+)
 from supervox.report.summaries import as_text, method_note, sweep_tables
 
 if TYPE_CHECKING:
     import xarray as xr
 
 app = typer.Typer()
-
-Recipe = Annotated[str, typer.Argument(help="A built-in recipe, such as i3a-2008, or a TOML file.")]
-System = Annotated[str, typer.Argument(help="The output folder of train or run, or a system's URL.")]
-Catalog = Annotated[str, typer.Argument(help="A folder or URL that holds sessions.csv or catalog.toml.")]
-Store = Annotated[str, typer.Option(metavar="URL", help="Where artifacts are kept and found again.")]
-Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")]
-Enroll = Annotated[str | None, typer.Option(metavar="FILE", help="An enrolment list, instead of the catalog's.")]
-Trials = Annotated[str | None, typer.Option(metavar="FILE", help="A trial list, instead of the catalog's.")]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
-]
-SkipBad = Annotated[
-    bool, typer.Option("--skip-bad", help="Go on without unusable sessions, and list them and their trials.")
-]
-Vary = Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="Try each value of a setting; repeatable.")]
-CalibrationTrials = Annotated[str | None, typer.Option(metavar="FILE", help="Labelled trials to calibrate on.")]
-CalibrationEnroll = Annotated[str | None, typer.Option(metavar="FILE", help="The enrolment list for those trials.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker processes; by default, one per core.")]
 
 
 @app.command()
@@ -50,12 +52,16 @@ def run(
     overrides: Overrides = None,
     calibration_trials: CalibrationTrials = None,
     calibration_enroll: CalibrationEnroll = None,
+    leaks: Leaks = "refuse",
     skip_bad: SkipBad = False,
     workers: Workers = None,
+    cluster: Cluster = None,
 ) -> None:
     """Train a system on the catalog's background, then score its trials."""
-    options = _options(store, out, skip_bad, workers) | _training(overrides, calibration_trials, calibration_enroll)
-    _summarise(supervox.run(recipe, catalog, enroll=enroll, trials=trials, **options), out)
+    options = computing(store, out, skip_bad, workers, cluster) | training(
+        overrides, calibration_trials, calibration_enroll
+    )
+    _summarise(supervox.run(recipe, catalog, enroll=enroll, trials=trials, leaks=leaks, **options), out)
 
 
 @app.command()
@@ -67,12 +73,16 @@ def train(
     overrides: Overrides = None,
     calibration_trials: CalibrationTrials = None,
     calibration_enroll: CalibrationEnroll = None,
+    leaks: Leaks = "refuse",
     skip_bad: SkipBad = False,
     workers: Workers = None,
+    cluster: Cluster = None,
 ) -> None:
     """Train a system on the catalog's background."""
-    options = _options(store, out, skip_bad, workers) | _training(overrides, calibration_trials, calibration_enroll)
-    _summarise(supervox.train(recipe, catalog, **options), out)
+    options = computing(store, out, skip_bad, workers, cluster) | training(
+        overrides, calibration_trials, calibration_enroll
+    )
+    _summarise(supervox.train(recipe, catalog, leaks=leaks, **options), out)
 
 
 @app.command()
@@ -83,12 +93,22 @@ def score(
     out: Out,
     enroll: Enroll = None,
     trials: Trials = None,
+    leaks: Leaks = "refuse",
     skip_bad: SkipBad = False,
     workers: Workers = None,
+    cluster: Cluster = None,
 ) -> None:
     """Enrol models and score trials with a trained system."""
     _summarise(
-        supervox.score(system, catalog, enroll=enroll, trials=trials, **_options(store, out, skip_bad, workers)), out
+        supervox.score(
+            system,
+            catalog,
+            enroll=enroll,
+            trials=trials,
+            leaks=leaks,
+            **computing(store, out, skip_bad, workers, cluster),
+        ),
+        out,
     )
 
 
@@ -102,8 +122,10 @@ def sweep(
     enroll: Enroll = None,
     trials: Trials = None,
     overrides: Overrides = None,
+    leaks: Leaks = "refuse",
     skip_bad: SkipBad = False,
     workers: Workers = None,
+    cluster: Cluster = None,
 ) -> None:
     """Run variants of a recipe on shared artifacts, and compare them in one table and one DET plot."""
     from supervox.recipes.loading import parse_choices
@@ -112,27 +134,20 @@ def sweep(
     choices: dict[str, list[Any]] = {}
     for name, values in map(parse_choices, vary or ()):
         choices.setdefault(name, []).extend(values)
-    options = _options(store, out, skip_bad, workers)
+    options = computing(store, out, skip_bad, workers, cluster)
     supervox.sweep(
-        recipe, catalog, vary=choices, enroll=enroll, trials=trials, settings=_settings(overrides), **options
+        recipe,
+        catalog,
+        vary=choices,
+        enroll=enroll,
+        trials=trials,
+        settings=settings(overrides),
+        leaks=leaks,
+        **options,
     )
     variants = sweep_metrics(Path(out).expanduser())
     typer.echo("\n\n".join([*map(as_text, sweep_tables(variants)), method_note(next(iter(variants.values())))]))
     typer.echo(f"The DET plot is in {Path(out, 'report.html')}, and in det.pdf and det.png beside it.")
-
-
-def _training(overrides: list[str] | None, trials: str | None, enroll: str | None) -> dict[str, Any]:
-    return {"settings": _settings(overrides), "calibration_trials": trials, "calibration_enroll": enroll}
-
-
-def _options(store: str, out: str, skip_bad: bool, workers: int | None) -> dict[str, Any]:
-    return {"store": store, "out": out, "skip_bad": skip_bad, "workers": workers, "progress": True}
-
-
-def _settings(overrides: list[str] | None) -> dict[str, Any]:
-    from supervox.recipes.loading import parse_override
-
-    return dict(map(parse_override, overrides or ()))
 
 
 def _summarise(result: "xr.Dataset", out: str) -> None:

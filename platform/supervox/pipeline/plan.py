@@ -8,6 +8,7 @@ import polars as pl
 
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import Catalog
+from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.protocol import Lists, Protocol, refuse_leaks
 from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
@@ -45,7 +46,9 @@ class Outcome:
 class Plan:
     """A command whose input has been checked. Give a recipe to train it, or a trained system."""
 
-    def __init__(self, source: Recipe | Trained, catalog: Catalog, lists: Lists, *, scoring: bool) -> None:
+    def __init__(
+        self, source: Recipe | Trained, catalog: Catalog, lists: Lists, *, scoring: bool, leaks: LeakPolicy = "refuse"
+    ) -> None:
         self._source, self._catalog = source, catalog
         self._recipe = source.recipe if isinstance(source, Trained) else source
         self._needs: dict[FrontEnd, set[str]] = defaultdict(set)

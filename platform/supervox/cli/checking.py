@@ -1,0 +1,5 @@
+"""The command that checks a catalog."""
+
+import typer
+
+app = typer.Typer()

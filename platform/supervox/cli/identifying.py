@@ -1,0 +1,5 @@
+"""The command that says who speaks."""
+
+import typer
+
+app = typer.Typer()
