@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from supervox.corpus.synthetic import write_corpus
 from supervox.report import plots
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+sys.path.insert(0, str(Path(__file__).parent))  # for `services`
 
 SMALL = {"ubm.components": 16, "ubm.passes": 2, "nap.rank": 4, "part_minutes": 0.7}
 
@@ -30,13 +32,29 @@ def _no_drawing(request, monkeypatch):
         monkeypatch.setattr(plots, "render", lambda figure, suffix: b"")
 
 
+def absent(what):
+    """CI has everything, so there a test never skips."""
+    (pytest.fail if os.environ.get("SUPERVOX_REQUIRE_SHARED") else pytest.skip)(f"{what} is absent")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Other people's speech and format samples, which lie beside the checkout."""
     folder = Path(__file__).parents[2] / "shared"
     if not (folder / "speech").is_dir():
-        (pytest.fail if os.environ.get("SUPERVOX_REQUIRE_SHARED") else pytest.skip)("../shared is absent")
+        absent("../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """A real S3 server with one bucket. Each test keeps to a prefix of its own."""
+    from services.s3 import find_weed, s3_server
+
+    if find_weed() is None:
+        absent("SeaweedFS (`weed`)")
+    with s3_server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
