@@ -28,6 +28,7 @@ class CatalogFile(Settings):
     sessions: str | list[str] | None = None
     enroll: str | None = None
     trials: str | None = None
+    probes: str | None = None
     audio_root: str | None = None
     storage_options: dict[str, Any] = {}
 
@@ -38,7 +39,7 @@ class Catalog:
     sessions: pl.DataFrame
     """Standard values in the known columns, `start` and `end` as numbers, and all else as text."""
     audio_roots: dict[str, Location]  # by the table that a session came from
-    lists: dict[str, list[Location]]  # `enroll` and `trials`, not yet read
+    lists: dict[str, list[Location]]  # `enroll`, `trials` and `probes`, not yet read
 
     def audio(self, sessions: pl.DataFrame) -> list[Location]:
         return [self.audio_roots[table] / path for table, path in sessions.select(FILE, "path").iter_rows()]
@@ -70,7 +71,7 @@ def _collect(
     if not (names or inherited):
         raise SupervoxError(f"{location} is not a catalog: it has no sessions.csv, nor a catalog.toml that names one")
     lists = {}
-    for kind, named in (("enroll", described.enroll), ("trials", described.trials)):
+    for kind, named in (("enroll", described.enroll), ("trials", described.trials), ("probes", described.probes)):
         own = _find_table(folder, kind) if named is None else named
         lists[kind] = (
             [(folder / own).resolved()]
