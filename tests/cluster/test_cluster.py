@@ -32,6 +32,7 @@ def test_map_and_reduce_keep_their_order(client, count):
 
 
 def test_arrays_from_another_worker_arrive_aligned(client):
+    client.wait_for_workers(2)
     here, there = client.nthreads()
     with Pool(client) as pool:
         arrays = [pool.submit(partial(np.ones, size), here) for size in range(300, 316)]

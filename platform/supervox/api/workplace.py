@@ -1,6 +1,7 @@
 """The options that every computing command shares: where it runs, and what it shows."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypedDict
@@ -36,5 +37,11 @@ def workplace(
     client: "Client | None" = None,
     progress: bool = False,
 ) -> Iterator[Workplace]:
-    with show_progress(wanted=progress) as listener, Pool(client, workers, _STAGES) as pool:
+    def say(text: str) -> None:
+        if progress:
+            print(text, file=sys.stderr, flush=True)
+
+    with show_progress(wanted=progress) as listener, Pool(client, workers, _STAGES, cluster=cluster, say=say) as pool:
+        # The run's lease is new, so it tells the store from a node's own folder of the same name.
+        pool.require_file(f"the store {store.location}", store.location / f"leases/{store.visit}.json")
         yield Workplace(store, pool, listener, skip_bad)

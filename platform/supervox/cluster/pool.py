@@ -1,19 +1,22 @@
 """Handing tasks to a cluster: a bounded map, a reduction in a fixed order, and branches side by side."""
 
 import operator
-import pickle
+import os
 import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-
+from supervox.cluster import task
+from supervox.cluster.description import MOST_LOCAL_WORKERS, Gateway, Local, describe
+from supervox.cluster.needs import Needs, other_software, sample, software
+from supervox.cluster.starting import promised_memory, start, startable
+from supervox.cluster.watch import Cluster, Watch, no_workers, scheduler_lost, workers_keep_dying, workers_of
+from supervox.corpus.files import Location
 from supervox.errors import SupervoxError
 
 if TYPE_CHECKING:
@@ -21,18 +24,30 @@ if TYPE_CHECKING:
 
 type Call = partial[Any]
 
-_MOST_WORKERS = 1024
 _FAN_IN = 8
 _IN_FLIGHT_PER_WORKER = 8
 
 
 class Pool:
-    """Uses the given client, or starts a local cluster when the first task needs one."""
+    """Uses the given client, or starts a cluster when the first task needs one."""
 
-    def __init__(self, client: "Client | None" = None, workers: int | None = None, preload: Sequence[str] = ()) -> None:
-        if workers is not None and (client is not None or not 1 <= workers <= _MOST_WORKERS):
-            raise SupervoxError(f"Give a number of workers from 1 to {_MOST_WORKERS} or a client, but not both")
-        self._client, self._workers, self._preload = client, workers, preload
+    def __init__(
+        self,
+        client: "Client | None" = None,
+        workers: int | None = None,
+        preload: Sequence[str] = (),
+        *,
+        cluster: str | os.PathLike[str] | None = None,
+        say: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        if sum(each is not None for each in (client, workers, cluster)) > 1:
+            raise SupervoxError("Give a number of workers, a cluster or a client, but only one of them")
+        if workers is not None and not 1 <= workers <= MOST_LOCAL_WORKERS:
+            raise SupervoxError(f"Give a number of workers from 1 to {MOST_LOCAL_WORKERS}")
+        self._description = Local(workers=workers and int(workers)) if cluster is None else startable(describe(cluster))
+        self._given, self._preload, self._say = client, preload, say
+        self._needs = None if client is None and isinstance(self._description, Local) else Needs(software())
+        self._started: tuple[Cluster, Watch] | None = None
         self._resources = ExitStack()
         self._lock = threading.RLock()
         self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
@@ -41,33 +56,68 @@ class Pool:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        if error is not None:
-            self._abort(error)
-        self._resources.close()
-        from_dask = type(error).__name__ in ("KilledWorker", "FutureCancelledError", "CancelledError")
-        if isinstance(self._failure, SupervoxError) and from_dask:
-            raise self._failure from None
-        if type(error).__name__ == "KilledWorker":
-            raise _workers_keep_dying() from None
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        plain = error and self._explain(error)
+        try:
+            if plain is not None:
+                self._abort(plain)
+        finally:
+            self._resources.__exit__(kind, error, trace)
+        if plain is not None and plain is not error:
+            raise plain from None
+
+    def worker_memory(self) -> int | None:
+        """The bytes that a task may use, if known. This may connect to a running scheduler, but queues nothing."""
+        if self._given is None and (promised := promised_memory(self._description)):
+            return promised
+        if isinstance(self._description, Gateway) and self._started is None:
+            return None
+        workers = workers_of(self._client()).values()
+        return min((each["memory_limit"] // each["nthreads"] for each in workers if each["memory_limit"]), default=None)
+
+    def require(self, locations: Iterable[Location]) -> None:
+        """Have each worker check, before its next task, that it reaches a sample of these files."""
+        if self._needs:
+            for location in sample(locations):
+                self.require_file(str(location), location)
+
+    def require_file(self, name: str, location: Location) -> None:
+        """The same for one file, which need not exist until the next task."""
+        with self._lock:
+            self._needs = self._needs and self._needs.adding([(name, location)])
 
     def submit(self, call: Call, worker: str | None = None) -> "Future[Any]":
         """Start one task. Futures among its arguments are replaced by their results."""
         placement = {"workers": [worker], "allow_other_workers": True} if worker else {}
         with self._lock:
-            if self._failure is not None:
-                raise CancelledError
-            key = f"{call.func.__name__.strip('_')}-{uuid.uuid4().hex}"
-            future: Future[Any] = self._connect().submit(
-                _run, call.func, call.args, call.keywords, key=key, **placement
+            client, key = self._client(), f"{call.func.__name__.strip('_')}-{uuid.uuid4().hex}"
+            future: Future[Any] = client.submit(
+                task.run, self._needs, call.func, call.args, call.keywords, key=key, **placement
             )
             self._futures.add(future)
         return future
 
+    def submit_once(self, call: Call) -> "Future[Any]":
+        """For an array that rounding can change wholly, such as a basis, and that several tasks must agree on.
+
+        Dask computes a lost result again. If it then differs, whatever uses it raises `RecomputedError`.
+        """
+        array: Any = self.submit(call)
+        return self.submit(partial(task.unchanged, array, self.submit(partial(task.fingerprint, array)).result()))
+
     def map(self, calls: Iterable[Call], advance: Callable[[], None]) -> list[Any]:
         """The calls' results, in order. They pass through the driver, so they must be small."""
-        futures = list(self._stream(calls, advance, pinned=False))
-        return list(self._connect().gather(futures)) if futures else []
+        positions: dict[Any, int] = {}
+        results: dict[int, Any] = {}
+
+        def collect(futures: list["Future[Any]"]) -> None:
+            """At once, so that the scheduler can forget them, and a worker's death cannot lose them."""
+            for future, result in zip(futures, self._client().gather(futures), strict=True):
+                results[positions.pop(future.key)] = result
+
+        for position, future in enumerate(self._stream(calls, advance, collect, pinned=False)):
+            positions[future.key] = position
+        return [results[position] for position in range(len(results))]
 
     def reduce(self, calls: Iterable[Call], advance: Callable[[], None]) -> "Future[Any]":
         """The sum of the calls' results, left on a worker. The tree's shape follows from their number alone.
@@ -75,7 +125,7 @@ class Pool:
         Repeated reductions send the same call to the same worker, which still holds what it read.
         """
         levels: list[list[Future[Any]]] = [[]]
-        for future in self._stream(calls, advance, pinned=True):
+        for future in self._stream(calls, advance, lambda _: None, pinned=True):
             levels[0].append(future)
             for height, level in enumerate(levels):
                 if len(level) == _FAN_IN:
@@ -94,79 +144,88 @@ class Pool:
                 for finished in wait(running, return_when=FIRST_EXCEPTION).done:
                     finished.result()
             except BaseException as error:
-                self._abort(error)
+                self._abort(self._explain(error))
                 raise
         return [each.result() for each in running]
 
-    def _stream(self, calls: Iterable[Call], advance: Callable[[], None], *, pinned: bool) -> Iterator["Future[Any]"]:
-        """Submit calls as earlier ones finish, and end when all have."""
+    def _stream(
+        self,
+        calls: Iterable[Call],
+        advance: Callable[[], None],
+        collect: Callable[[list["Future[Any]"]], None],
+        *,
+        pinned: bool,
+    ) -> Iterator["Future[Any]"]:
+        """Submit calls as earlier ones finish, and end when all have. Workers may come and go meanwhile."""
+        cluster, watch = self._connect()
         from distributed import as_completed
 
-        client = self._connect()
-        workers = sorted(client.nthreads())
-        limit = _IN_FLIGHT_PER_WORKER * max(len(workers), 8)
-        running = as_completed(loop=client.loop)
+        running = as_completed(loop=cluster.client.loop)
 
         def settle() -> None:
-            if (future := next(running)).status != "finished":
-                future.result()
-            advance()
+            for future in (finished := running.next_batch()):
+                if future.status != "finished":
+                    future.result()
+                advance()
+            collect(finished)
 
         for number, call in enumerate(calls):
-            if running.count() >= limit:
+            while running.count() >= max(_IN_FLIGHT_PER_WORKER * max(watch.threads, 8), cluster.most_workers):
                 settle()
+            workers = watch.workers
             future = self.submit(call, workers[number % len(workers)] if pinned and workers else None)
             running.add(future)
             yield future
         while not running.is_empty():
             settle()
 
-    def _connect(self) -> "Client":
-        with self._lock:
-            if self._client is None:
-                # A run that finds everything stored never imports Dask's cluster.
-                from supervox.cluster.local import default_workers, local_cluster
+    def _client(self) -> "Client":
+        return self._connect()[0].client
 
-                lost = partial(self._abort, _workers_keep_dying())
-                self._client = self._resources.enter_context(
-                    local_cluster(self._workers or default_workers(), self._preload, lost)
-                )
-            return self._client
+    def _connect(self) -> tuple[Cluster, Watch]:
+        with self._lock:
+            if self._failure is not None:
+                raise CancelledError
+            if self._started is None:
+                cluster = self._start()
+                self._started = cluster, self._resources.enter_context(Watch(cluster, self._abort))
+            return self._started
+
+    def _start(self) -> Cluster:
+        if self._given is not None:
+            from supervox.cluster.remote import adopt
+
+            return adopt(self._given)
+        try:
+            return self._resources.enter_context(start(self._description, self._preload, self._abort, self._say))
+        except (OSError, RuntimeError, ValueError) as error:
+            raise SupervoxError(f"Cannot start the cluster: {error.__cause__ or error}") from None
 
     def _abort(self, failure: BaseException) -> None:
         with self._lock:
             self._failure = self._failure or failure
             futures = list(self._futures)
-        if futures and self._connect().status == "running":
-            self._connect().cancel(futures)
+        if futures and self._started and (client := self._started[0].client).status == "running":
+            client.cancel(futures)
 
+    def _explain(self, error: BaseException) -> BaseException:
+        """What Dask raises says little of the cause."""
+        if self._started is None or isinstance(error, SupervoxError | KeyboardInterrupt):
+            return error
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm.core import CommClosedError
+        from distributed.scheduler import NoWorkerError
 
-def _workers_keep_dying() -> SupervoxError:
-    return SupervoxError(
-        "Workers keep dying, perhaps for lack of memory. Finished work is stored; run again with fewer workers"
-    )
-
-
-def _run(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    _use_one_thread()
-    arguments, keywords = _aligned((arguments, keywords))
-    return function(*arguments, **keywords)
-
-
-def _aligned(value: Any) -> Any:
-    """Arrays from another worker can start at odd addresses, where NumPy takes paths that round differently."""
-    buffers: list[pickle.PickleBuffer] = []
-    outline = pickle.dumps(value, 5, buffer_callback=buffers.append)
-    memory = (np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers)
-    return pickle.loads(outline, buffers=[each.copy() if each.ctypes.data % 8 else each for each in memory])
-
-
-@cache
-def _use_one_thread() -> None:
-    """The cluster supplies the parallelism, and BLAS on several threads would round differently."""
-    import scipy.linalg  # noqa: F401  kernels use SciPy's copy of BLAS, which must be loaded to be limited
-
-    threadpool_limits(1)
+        if isinstance(error, CancelledError | ClosedClientError | CommClosedError):
+            return self._failure or scheduler_lost()
+        if isinstance(error, NoWorkerError):
+            return no_workers(error.timeout)
+        if isinstance(error, KilledWorker):
+            return workers_keep_dying()
+        if isinstance(error, ModuleNotFoundError) and str(error.name).startswith("supervox"):
+            return other_software("A worker", error, software())
+        return error if self._started[0].client.status == "running" else scheduler_lost()
 
 
 def _add(*terms: Any) -> Any:

@@ -5,13 +5,20 @@ from contextlib import suppress
 from typing import Any, cast
 
 import numba
+from numba.core.caching import FunctionCache
+
+
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):  # a full disk costs the next process time, and no more
+            super().save_overload(signature, compiled)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use. Arithmetic stays in the order written, so results repeat exactly."""
     compiled = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # nowhere to write: compile in each process instead
-        compiled.enable_caching()
+        compiled._cache = _OptionalCache(function)
     return cast(F, compiled)
 
 

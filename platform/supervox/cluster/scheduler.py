@@ -1,0 +1,44 @@
+"""A scheduler in the driver's process, behind mutual TLS with a key made for the run."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import dask.config
+from distributed import Client, LocalCluster, Security
+
+_CONFIG = {
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.work-stealing-interval": "100ms",
+    "distributed.scheduler.allowed-failures": 6,  # Dask blames every task that a dead worker had been given
+    "distributed.scheduler.no-workers-timeout": None,  # it cannot tell a queue from a failure
+}
+_NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": []}  # Dask's pages ask for no certificate
+
+
+@contextmanager
+def own_scheduler(dashboard: str | None, **where: str | None) -> Iterator[Client]:
+    """A client whose `cluster` has no workers yet. `where` is the `host` or `interface` to listen on."""
+    with (
+        dask.config.set(_CONFIG | ({} if dashboard else _NO_PAGES)),
+        LocalCluster(
+            n_workers=0,
+            protocol="tls",
+            security=Security.temporary(),
+            dashboard_address=dashboard or "127.0.0.1:0",
+            scheduler_kwargs={"dashboard": bool(dashboard)},
+            silence_logs=logging.CRITICAL,
+            **where,
+        ) as cluster,
+        closing(Client(cluster, set_as_default=False)) as client,
+    ):
+        yield client
+
+
+def orders_for_workers(client: Client, **options: object) -> dict[str, Any]:
+    """All that a worker needs to join, the key included. `options` are for Dask's `Worker`."""
+    keys = {name: getattr(client.security, name) for name in ("tls_ca_file", "tls_worker_cert", "tls_worker_key")}
+    assert client.scheduler is not None
+    return {"scheduler": client.scheduler.address, "keys": keys, "config": _CONFIG, "options": options}

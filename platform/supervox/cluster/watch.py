@@ -1,0 +1,88 @@
+"""Keeping an eye on any cluster: who works for it, and whether it is still worth waiting for."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from supervox.errors import SupervoxError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+RESUME = "Finished work is stored"
+
+_SILENT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: "Client"
+    patience: float
+    """Seconds that it may go without a worker."""
+    queued: Callable[[], bool] = lambda: False
+    """Whether workers are waiting in a batch queue, which extends the patience."""
+    most_workers: int = 0
+    """How far it grows if it is given enough tasks."""
+
+
+class Watch:
+    def __init__(self, cluster: Cluster, on_failure: Callable[[SupervoxError], None]) -> None:
+        self.workers: list[str] = []
+        self.threads = 0
+        self._cluster, self._on_failure = cluster, on_failure
+        self._ended = threading.Event()
+        self._manned = time.monotonic()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._keep_looking, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+
+    def _keep_looking(self) -> None:
+        failure = None
+        while failure is None and not self._ended.is_set():
+            failure = self._look()
+            self._ended.wait(0.25 + len(self.workers) / 100)  # the answer grows with the cluster
+        if failure and not self._ended.is_set():
+            self._on_failure(failure)
+
+    def _look(self) -> SupervoxError | None:
+        try:
+            workers = workers_of(self._cluster.client)
+        except Exception:  # Dask has many ways to say so
+            return scheduler_lost()
+        # A worker that paused for lack of memory may never resume.
+        running = {address: each["nthreads"] for address, each in workers.items() if each["status"] == "running"}
+        self.workers, self.threads = sorted(running), sum(running.values())
+        if not running:
+            if (alone := time.monotonic() - self._manned) <= self._cluster.patience:
+                return None
+            if not self._cluster.queued():
+                return no_workers(alone, paused=bool(workers))
+        self._manned = time.monotonic()
+        return None
+
+
+def workers_of(client: "Client") -> dict[str, dict[str, Any]]:
+    assert client.scheduler is not None
+    return dict(client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=_SILENT_SECONDS)["workers"])
+
+
+def no_workers(seconds: float, *, paused: bool = False) -> SupervoxError:
+    if paused:
+        return SupervoxError(f"Every worker has paused for lack of memory. {RESUME}; give them more, and run again")
+    return SupervoxError(f"The cluster has had no workers for {seconds:.0f} s. {RESUME}; start some, and run again")
+
+
+def scheduler_lost() -> SupervoxError:
+    return SupervoxError(f"The connection to the scheduler was lost. {RESUME}; run again once it is back")
+
+
+def workers_keep_dying() -> SupervoxError:
+    return SupervoxError(
+        f"Workers keep dying, perhaps for lack of memory. {RESUME}; run again with fewer workers, or more memory each"
+    )
