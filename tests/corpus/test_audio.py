@@ -6,6 +6,7 @@ import soundfile
 
 import supervox
 from supervox.corpus.audio import Recording, decode
+from supervox.corpus.segments import Segment
 from supervox.errors import AudioError
 
 FORMATS = [
@@ -46,13 +47,13 @@ def test_a_header_that_claims_absurd_sizes_is_refused(rng):
 
 def test_cuts_by_side_start_and_end():
     recording = Recording(np.arange(2000, dtype=np.float32).reshape(1000, 2), rate=100)
-    assert recording.cut("a", 1, 1.02).tolist() == [200, 202]
-    assert recording.cut("b", 9.98, 10.3).tolist() == [1997, 1999]
+    assert recording.cut(Segment("", "", "a", 1, 1.02)).tolist() == [200, 202]
+    assert recording.cut(Segment("", "", "b", 9.98, 10.3)).tolist() == [1997, 1999]
     for arguments, message in [((None,), "no side"), (("a", 10), "ends at 10.00 s"), (("a", 0, 10.6), "ends at")]:
         with pytest.raises(AudioError, match=message):
-            recording.cut(*arguments)
+            recording.cut(Segment("", "", *arguments))
     with pytest.raises(AudioError, match="no side b"):
-        Recording(np.zeros((9, 1), np.float32), 100).cut("b")
+        Recording(np.zeros((9, 1), np.float32), 100).cut(Segment("", "", "b"))
 
 
 def test_real_files_decode_to_their_references(shared):

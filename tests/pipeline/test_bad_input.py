@@ -98,7 +98,7 @@ def test_too_little_speech_for_the_gaussians(project):
             "synthetic-f10-0",
             "path",
             "audio/synthetic-f00-0.wav",
-            r"same audio.*synthetic-f00-0 \(background\) = synthetic-f10-0",
+            r"same audio.*synthetic-f00-0 = synthetic-f10-0",
         ),
     ],
 )

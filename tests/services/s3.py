@@ -15,7 +15,7 @@ import s3fs
 KEY, SECRET = "DUMMYKEYID7QX", "dummy-secret-4f9c1e"
 BUCKET = "bucket"
 
-_LISTENERS = [f"{part}.port{suffix}" for part in ("master", "volume", "filer", "s3") for suffix in ("", ".grpc")]
+LISTENERS = [f"{part}.port{suffix}" for part in ("master", "volume", "filer", "s3") for suffix in ("", ".grpc")]
 
 
 def find_weed():
@@ -55,22 +55,27 @@ class S3:
         return s3fs.S3FileSystem(**self.options, use_listings_cache=False)
 
 
-@contextmanager
-def s3_server(folder):
-    """Serve an empty BUCKET, keeping its data in `folder`."""
-    folder = Path(folder)
+def prepare_server(folder, ports, host="127.0.0.1"):
+    """The command to run in `folder`, given a port for each of LISTENERS."""
     (folder / "data").mkdir(parents=True)
     user = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
     # By default a bucket's first write waits for seven volumes.
     (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
-    ports = dict(zip(_LISTENERS, _free_ports(len(_LISTENERS)), strict=True))
-    command = [
-        find_weed(), "server", "-dir=data", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+    return [
+        find_weed(), "server", "-dir=data", f"-ip={host}", f"-ip.bind={host}", "-master.telemetry=false",
         "-master.peers=none", "-master.volumeSizeLimitMB=4096", "-volume.max=40", "-volume.minFreeSpace=0",
         "-filer.localSocket=filer.sock", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock",
         *(f"-{name}={port}" for name, port in ports.items()),
     ]  # fmt: skip
+
+
+@contextmanager
+def s3_server(folder):
+    """Serve an empty BUCKET, keeping its data in `folder`."""
+    folder = Path(folder)
+    ports = dict(zip(LISTENERS, _free_ports(len(LISTENERS)), strict=True))
+    command = prepare_server(folder, ports)
     with (folder / "log").open("wb") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process:
         try:
             server = S3(ports["s3.port"])

@@ -8,6 +8,7 @@ from supervox.arrays import Array
 from supervox.corpus.audio import decode
 from supervox.corpus.documents import read_bytes
 from supervox.corpus.files import Location
+from supervox.corpus.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.store.dataset import open_dataset
 from supervox.store.store import Store, locate
@@ -26,6 +27,6 @@ def read_audio(url: str | os.PathLike[str], side: str | None = None) -> tuple[Ar
     location = Location.of(url)
     try:
         recording = decode(read_bytes(location))
-        return recording.cut(None if side is None else str(side).lower()), recording.rate
+        return recording.cut(Segment("", "", None if side is None else str(side).lower())), recording.rate
     except AudioError as error:
         raise AudioError(f"{location}: {error}") from None

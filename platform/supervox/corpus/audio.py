@@ -10,25 +10,13 @@ import numpy as np
 import soundfile
 
 from supervox.arrays import Array
+from supervox.corpus.segments import Segment
 from supervox.errors import AudioError
 
 MOST_SAMPLES = 2**31
 """In one file, over all channels: six hours of 48 kHz stereo."""
 
-_OVERSHOOT_SECONDS = 0.5  # lists round their times
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write to a pipe put this or more in the header
-_SIDES = ("a", "b")
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A session as its identity: what it is cut from, and where."""
-
-    session: str
-    file: str  # the digest of the file's bytes
-    side: str | None = None
-    start: float | None = None
-    end: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +24,11 @@ class Recording:
     samples: Array  # (samples, channels), float32 at full scale 1
     rate: int
 
-    def cut(self, side: str | None, start: float | None = None, end: float | None = None) -> Array:
+    def cut(self, segment: Segment) -> Array:
         length, channels = self.samples.shape
-        if side is None and channels > 1:
-            raise AudioError(f"has {channels} channels, and no side (a or b) is named")
-        if side not in (None, *_SIDES[:channels]):
-            raise AudioError(f"has no side {side}")
-        seconds = length / self.rate
-        if (start and start >= seconds) or (end and end > seconds + _OVERSHOOT_SECONDS):
-            raise AudioError(f"ends at {seconds:.2f} s, before the session does")
-        span = slice(round((start or 0) * self.rate), None if end is None else round(end * self.rate))
-        return np.ascontiguousarray(self.samples[span, _SIDES.index(side or "a")])
+        segment.require_within(channels, length / self.rate)
+        first, last = round((segment.start or 0) * self.rate), round(segment.end * self.rate) if segment.end else None
+        return np.ascontiguousarray(self.samples[first:last, segment.channel])
 
 
 def duration(data: bytes) -> float:

@@ -1,5 +1,181 @@
-"""Evaluated speakers or audio that also train the system."""
+"""Evaluated speakers or audio that also train the system, and the same audio on both sides of a trial.
 
+A leak is a row: its `kind`, the evaluated `session`, and the `other` session with its `speaker`.
+"""
+
+from collections.abc import Iterator
 from typing import Literal
 
+import polars as pl
+
+from supervox.corpus.catalog import Catalog
+from supervox.corpus.protocol import Protocol, with_speakers
+from supervox.errors import SupervoxError, listing
+
 type LeakPolicy = Literal["refuse", "drop", "allow"]
+
+KINDS = {
+    "session": "The lists name sessions of the background or the calibration",
+    "speaker": "The lists name speakers of the background or the calibration",
+    "recording": "The lists share recordings with the background or the calibration",
+    "audio": "The lists hold the same audio as the background or the calibration",
+    "trial": "These trials have the same audio on both sides",
+}
+NO_LEAKS = pl.DataFrame(schema=dict.fromkeys(("kind", "session", "other", "speaker"), pl.String))
+
+_LEAST_OVERLAP = 0.25  # of the shorter session; neighbouring segments and turns overlap a little
+_BUCKET_SECONDS = 60
+
+
+class Audit:
+    """Applies a policy to the leaks that are found, and remembers what it did."""
+
+    def __init__(self, policy: LeakPolicy) -> None:
+        if policy not in ("refuse", "drop", "allow"):
+            raise SupervoxError(f"leaks must be refuse, drop or allow, not {policy!r}")
+        self.policy, self.leaks = policy, NO_LEAKS
+        self.dropped = NO_LEAKS.select("session", "speaker")
+
+    @property
+    def summary(self) -> str:
+        """What was done about leaks, or nothing if there were none."""
+        if self.leaks.is_empty():
+            return ""
+        if self.policy == "allow":
+            affected = self.leaks["session"].n_unique()
+            return f"Leaks were allowed (--leaks allow). Evaluated sessions affected: {affected:,}."
+        speakers = self.dropped.select(pl.coalesce("speaker", "session")).n_unique()
+        return (
+            "Leaks were dropped from the background (--leaks drop). "
+            f"Speakers dropped: {speakers:,}; their sessions: {len(self.dropped):,}."
+        )
+
+    def settle(self, leaks: pl.DataFrame, background: pl.DataFrame) -> pl.DataFrame:
+        """The background to go on with. Only its sessions can be dropped."""
+        if leaks.is_empty():
+            return background
+        fixed = leaks.filter((pl.col("kind") == "trial") | ~pl.col("other").is_in(background["session"].implode()))
+        if self.policy != "allow" and not fixed.is_empty():
+            remedy = "Mend the lists or train without those sessions, as --leaks drop changes only a new background"
+            raise _refusal(leaks if self.policy == "refuse" else fixed, remedy)
+        if self.policy == "refuse":
+            raise _refusal(leaks, "Mend the catalog, or pass --leaks drop to take those speakers out of the background")
+        self.leaks = pl.concat([self.leaks, leaks]).unique(["session", "other"], keep="first", maintain_order=True)
+        if self.policy == "allow":
+            return background
+        dropped = with_speakers(background).filter(
+            pl.col("session").is_in(leaks["other"].implode()) | pl.col("speaker").is_in(leaks["speaker"].implode())
+        )
+        self.dropped = pl.concat([self.dropped, dropped])
+        return background.filter(~pl.col("session").is_in(dropped["session"].implode()))
+
+
+def label_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> pl.DataFrame:
+    """The leaks that the catalog's columns show. The two sides of a call count as two recordings."""
+    sessions = catalog.sessions
+    recording = pl.col("recording") if "recording" in sessions.columns else pl.lit(None, pl.String)
+    facts = with_speakers(sessions).with_columns(
+        sessions.select(recording=pl.concat_str(recording, pl.col("side").fill_null("a"))).to_series()
+    )
+    # Session ids may coincide between corpora, so a session is the catalog's when its speaker matches too.
+    trained = with_speakers(trained_on).join(
+        facts.with_columns(own="session"), on=["session", "speaker"], how="left", nulls_equal=True
+    )
+    evaluated = facts.filter(pl.col("session").is_in(protocol.sessions.implode()))
+    found = [
+        _meetings(kind, evaluated.select("session", key=kind), trained.select("session", "speaker", key=key))
+        for kind, key in (("session", "own"), ("speaker", "speaker"), ("recording", "recording"))
+    ]
+    return pl.concat(found).unique(["session", "other"], keep="first", maintain_order=True)
+
+
+def audio_leaks(audio: pl.DataFrame, protocol: Protocol, trained_on: pl.DataFrame) -> pl.DataFrame:
+    """The leaks that digests show. `audio` holds each `session` and its `Segment.audio`; see also `with_audio`."""
+    evaluated = audio.select("session", "audio").filter(pl.col("session").is_in(protocol.sessions.implode()))
+    trained = trained_on.select("session", "speaker", key="audio").drop_nulls("key")
+    copies = evaluated.join(_overlaps(evaluated["audio"], trained["key"]), on="audio")
+    return pl.concat([_meetings("audio", copies.select("session", "key"), trained), _in_trials(evaluated, protocol)])
+
+
+def with_audio(sessions: pl.DataFrame, audio: pl.DataFrame) -> pl.DataFrame:
+    """`session`, `speaker` and `audio`, which is null where the file was not read."""
+    return with_speakers(sessions).join(audio, on="session", how="left", maintain_order="left")
+
+
+def describe(leaks: pl.DataFrame) -> Iterator[str]:
+    """A line for each kind. A session is named once, under its plainest kind."""
+    named = pl.format("{} (speaker {})", "session", "speaker").fill_null(pl.col("session"))
+    shown = leaks.unique("session", keep="first", maintain_order=True).with_columns(
+        text=pl.when(pl.col("kind").is_in(["session", "speaker"]))
+        .then(named)
+        .otherwise(pl.format("{} = {}", "other", "session"))
+    )
+    for (kind,), rows in shown.group_by("kind", maintain_order=True):
+        yield f"{KINDS[kind]}: {listing(rows['text'])}"
+
+
+def _refusal(leaks: pl.DataFrame, remedy: str) -> SupervoxError:
+    advice = f"These leaks would make the scores wrong. {remedy}. To go on regardless, pass --leaks allow."
+    return SupervoxError("\n".join([*describe(leaks), advice]))
+
+
+def _meetings(kind: str, evaluated: pl.DataFrame, trained: pl.DataFrame) -> pl.DataFrame:
+    """Each session that shares a `key` with the other table, beside one partner; all pairs could be billions."""
+    ours, theirs = evaluated.drop_nulls("key"), trained.drop_nulls("key").rename({"session": "other"})
+    ours = ours.join(theirs, on="key", how="semi").sort("session")
+    theirs = theirs.join(ours, on="key", how="semi").sort("other")
+    pairs = pl.concat(
+        [
+            ours.join(theirs.unique("key", keep="first"), on="key"),
+            ours.unique("key", keep="first").join(theirs, on="key"),
+        ]
+    )
+    return pairs.select(pl.lit(kind).alias("kind"), "session", "other", "speaker").unique().sort("session", "other")
+
+
+def _in_trials(evaluated: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
+    tests = evaluated.filter(pl.col("session").is_in(protocol.tests.implode()))
+    enrolled = protocol.enrolment.select("model", "session").join(evaluated, on="session")
+    heard = (
+        enrolled.select("model", other="session", key="audio")
+        .join(_overlaps(tests["audio"], enrolled["audio"]), on="key")
+        .sort("other")
+    )
+    if protocol.trials is None:
+        found = tests.join(heard.unique("audio", keep="first"), on="audio")
+    else:
+        suspects = tests.join(heard, on="audio", how="semi")
+        trials = protocol.trials.select("model", "session").join(suspects, on="session")
+        found = trials.join(heard.unique(["model", "audio"], keep="first"), on=["model", "audio"])
+    rows = found.select(pl.lit("trial").alias("kind"), "session", "other", speaker=pl.lit(None, pl.String))
+    return rows.unique().sort("session", "other")
+
+
+def _overlaps(first: pl.Series, second: pl.Series) -> pl.DataFrame:
+    """The pairs of an `audio` of the first and a `key` of the second that are largely the same samples."""
+    pairs = _spans(first).join(_spans(second), on=["source", "bucket"])
+    begin, end = pl.max_horizontal("begin", "begin_right"), pl.min_horizontal("end", "end_right")
+    return (
+        pairs.filter(end > begin, begin // _BUCKET_SECONDS == pl.col("bucket"))  # each pair of spans once
+        .group_by("audio", key="audio_right")
+        .agg(share=(end - begin).sum() / pl.min_horizontal("seconds", "seconds_right").first())
+        .filter(pl.col("share") > _LEAST_OVERLAP)
+        .select("audio", "key")
+    )
+
+
+def _spans(audio: pl.Series) -> pl.DataFrame:
+    """A row for each minute of each span, so that a file's many segments meet only their neighbours."""
+    words, times = pl.col("audio").str.split(" "), pl.col("span").str.split("-").cast(pl.List(pl.Float64))
+    first, last = ((pl.col(name) // _BUCKET_SECONDS).cast(pl.Int64) for name in ("begin", "end"))
+    return (
+        audio.unique()
+        .to_frame("audio")
+        .with_columns(source=words.list.first(), span=words.list.slice(1))
+        .explode("span")
+        .drop_nulls()
+        .select("audio", "source", begin=times.list.first(), end=times.list.last())
+        .with_columns(seconds=(pl.col("end") - pl.col("begin")).sum().over("audio"))
+        .with_columns(bucket=pl.int_ranges(first, last + 1))
+        .explode("bucket")
+    )

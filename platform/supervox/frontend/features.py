@@ -11,7 +11,7 @@ from supervox.errors import AudioError
 from supervox.frontend import wiener
 from supervox.frontend.mfcc import MfccSettings, cepstra, with_derivatives
 from supervox.frontend.normalise import Normalisation, normalise
-from supervox.frontend.speech import SpeechSettings, detect_speech
+from supervox.frontend.speech import SpeechSettings, detect_speech, within
 
 _LOUDEST = 1e5  # times full scale; beyond it, energies overflow float32
 
@@ -28,13 +28,17 @@ class FrontEnd(MfccSettings):
             raise ValueError(f"the Wiener filter works at {wiener.RATE} Hz, not {self.rate}")
         return self
 
-    def extract(self, samples: Array, rate: int) -> Array:
+    def require_rate(self, rate: int) -> None:
+        if rate < 2 * self.high_hz:
+            raise AudioError(f"sampled at {rate} Hz, too low for a band up to {self.high_hz:g} Hz")
+
+    def extract(self, samples: Array, rate: int, marks: Array | None = None) -> Array:
         """The speech frames of mono samples at any rate, as (frames, dimensions).
 
         They are rounded to float16, as stored, so that every route to a score sees the same frames.
+        `marks` are spans of speech from elsewhere, as (spans, 2) in seconds from the first sample.
         """
-        if rate < 2 * self.high_hz:
-            raise AudioError(f"sampled at {rate} Hz, too low for a band up to {self.high_hz:g} Hz")
+        self.require_rate(rate)
         if not abs(samples).max(initial=0) < _LOUDEST:
             raise AudioError("holds samples that are NaN, infinite or far beyond full scale")
         if rate != self.rate:
@@ -43,6 +47,8 @@ class FrontEnd(MfccSettings):
         recorded = decibels
         if self.wiener:
             static, decibels = cepstra(wiener.reduce_noise(samples), self)
-        speech = with_derivatives(static)[detect_speech(decibels, self.speech, recorded)]
+        centres = (np.arange(len(static)) * self.shift + self.window / 2) / self.rate
+        marked = None if marks is None else within(centres, marks)
+        speech = with_derivatives(static)[detect_speech(decibels, self.speech, recorded, marked)]
         window = round(1000 * self.warp_seconds / self.shift_ms) | 1
         return normalise(speech, self.normalisation, window).astype(np.float16)

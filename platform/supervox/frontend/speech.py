@@ -1,5 +1,7 @@
 """Speech detection by a threshold on log energy (Villalba et al. 2008, section 2.1)."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import Field, field_validator
 
@@ -17,6 +19,8 @@ class SpeechSettings(Settings):
     floor_db: float = Field(default=30, gt=0)
     least_fraction: float = Field(default=0.3, ge=0, le=1)
     median_frames: int = Field(default=11, ge=1, le=1001)
+    marks: Literal["narrow", "replace"] = "narrow"
+    """What a session's outside marks do to the detector."""
 
     @field_validator("median_frames")
     @classmethod
@@ -26,19 +30,34 @@ class SpeechSettings(Settings):
         return frames
 
 
-def detect_speech(decibels: Array, settings: SpeechSettings, recorded: Array | None = None) -> Array:
-    """Mark the frames that hold speech, given each frame's energy and, if it was filtered, that `recorded`."""
+def detect_speech(
+    decibels: Array, settings: SpeechSettings, recorded: Array | None = None, marked: Array | None = None
+) -> Array:
+    """Mark the frames that hold speech, given each frame's energy and, if it was filtered, that `recorded`.
+
+    `marked` are the frames that outside marks call speech.
+    """
     recorded = decibels if recorded is None else recorded
     # Digital silence is padding or an edit, and says nothing of the noise level.
     sounding = recorded > _DIGITAL_SILENCE_DB
     if not sounding.any():
         return np.zeros(len(decibels), bool)
+    if marked is not None:
+        return np.asarray(
+            marked & (sounding if settings.marks == "replace" else detect_speech(decibels, settings, recorded))
+        )
     levels = np.sort(decibels[sounding])
     threshold = max(valley(levels), levels[-1] - settings.floor_db)
     threshold = min(threshold, levels[int((1 - settings.least_fraction) * (len(levels) - 1))])
     # The threshold alone would pass the louder part of a steady hiss or hum, which noise reduction makes flutter.
     steady = np.sort(recorded[sounding])[len(levels) // 10] + _STEADY_DB
     return drop_isolated((decibels > threshold) & (recorded > steady), settings.median_frames)
+
+
+def within(times: Array, spans: Array) -> Array:
+    """Which times lie in any of the spans (spans, 2), which may overlap."""
+    begun, ended = (np.searchsorted(np.sort(edges), times, "right") for edges in spans.T)
+    return np.asarray(begun > ended)
 
 
 def valley(levels: Array) -> float:

@@ -1,15 +1,15 @@
 """`run`, `train` and `score`: everything is checked, then features are extracted, then the rest."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.leaks import LeakPolicy
-from supervox.corpus.protocol import Lists, Protocol, refuse_leaks
+from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, label_leaks, with_audio
+from supervox.corpus.protocol import Lists, Protocol
 from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
 from supervox.frontend.features import FrontEnd
@@ -17,7 +17,7 @@ from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, route_trials
 from supervox.pipeline.calibration import plan_folds, require_value_pairs, train_calibration
 from supervox.pipeline.score import Scores, score_protocol
-from supervox.pipeline.sessions import BadSessionsError, Corpus, prepare_corpus
+from supervox.pipeline.sessions import BadSessionsError, Corpus, Identified, identify_sessions, prepare_corpus
 from supervox.pipeline.train import train_branches
 from supervox.pipeline.trained import Trained, save_system
 from supervox.recipes.recipe import Recipe
@@ -39,6 +39,7 @@ class Workplace:
 class Outcome:
     corpus: Corpus
     system: Trained
+    audit: Audit
     scores: Scores | None = None
     skipped_trials: pl.DataFrame = field(default_factory=pl.DataFrame)
 
@@ -49,19 +50,27 @@ class Plan:
     def __init__(
         self, source: Recipe | Trained, catalog: Catalog, lists: Lists, *, scoring: bool, leaks: LeakPolicy = "refuse"
     ) -> None:
-        self._source, self._catalog = source, catalog
+        self._source, self._catalog, self._lists = source, catalog, lists
         self._recipe = source.recipe if isinstance(source, Trained) else source
+        self._audit = Audit(leaks)
+        self._background = catalog.sessions.clear() if isinstance(source, Trained) else lists.background()
+        self._protocol = lists.protocol(self._trained_on) if scoring else None
+        for protocol, trained_on in self._judged():
+            self._background = self._audit.settle(label_leaks(catalog, protocol, trained_on), self._background)
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Work out what the background and the trials need."""
+        source, catalog = self._source, self._catalog
         self._needs: dict[FrontEnd, set[str]] = defaultdict(set)
         self._roles: dict[str, str] = {}
         branches: Collection[Branch]
         if isinstance(source, Trained):
-            branches, self._trained_on = source.branches, source.sessions
+            branches = source.branches
             require_columns(catalog.sessions, self._recipe.calibration.side.columns, "The system's calibration")
         else:
-            branches = self._plan_training(lists)
-        self._protocol = lists.protocol(self._trained_on) if scoring else None
+            branches = self._plan_training()
         if self._protocol is not None:
-            refuse_leaks(catalog, self._protocol, self._trained_on)
             self._plan_scoring(self._protocol, branches)
         if not isinstance(source, Trained):
             require_value_pairs(catalog, source, self._folds, self._protocol)
@@ -69,30 +78,54 @@ class Plan:
     def carry_out(self, place: Workplace) -> Outcome:
         with Lease(place.store) as lease:
             runner = Runner(place.store, place.pool, lease, place.progress)
-            corpus = prepare_corpus(runner, self._catalog, self._recipe, self._needs, self._roles)
+            identified = self._identify(runner)
+            corpus = prepare_corpus(runner, self._catalog, self._recipe, self._needs, identified)
             any_sound = any(each.parts for each in corpus.features.values())
             if not corpus.bad.is_empty() and not (place.skip_bad and any_sound):
                 raise BadSessionsError(corpus.bad)
-            system = self._source if isinstance(self._source, Trained) else self._train(corpus)
+            system = self._source if isinstance(self._source, Trained) else self._train(corpus, identified.audio)
             for name, digest in (system.pieces | {"system": system.digest}).items():
                 runner.name(name, lease.hold(digest))
             if self._protocol is None:
-                return Outcome(corpus, system)
+                return Outcome(corpus, system, self._audit)
             remaining, lost = self._protocol.without(corpus.bad["session"])
             if not remaining.has_trials:
                 raise SupervoxError(f"No trial is left without these sessions: {listing(corpus.bad['session'])}")
-            return Outcome(corpus, system, score_protocol(corpus, system, remaining), lost)
+            return Outcome(corpus, system, self._audit, score_protocol(corpus, system, remaining), lost)
 
-    def _plan_training(self, lists: Lists) -> Collection[Branch]:
-        self._background = self._trained_on = lists.background()
+    @property
+    def _trained_on(self) -> pl.DataFrame:
+        if isinstance(self._source, Trained):
+            return self._source.sessions
+        ids = [self._background["session"], *([named.sessions] if (named := self._lists.calibration) else [])]
+        return self._catalog.sessions.filter(pl.col("session").is_in(pl.concat(ids).implode()))
+
+    def _judged(self) -> Iterator[tuple[Protocol, pl.DataFrame]]:
+        """Each set of trials, with the sessions that must not leak into it."""
+        if self._lists.calibration is not None:
+            yield self._lists.calibration, self._background
+        if self._protocol is not None:
+            yield self._protocol, self._trained_on
+
+    def _identify(self, runner: Runner) -> Identified:
+        """Digests show leaks that labels do not, and a background that loses speakers is divided anew."""
+        while True:
+            identified = identify_sessions(runner, self._catalog, self._recipe, self._needs, self._roles)
+            audio, before = identified.audio, len(self._background)
+            for protocol, trained_on in self._judged():
+                known = trained_on if isinstance(self._source, Trained) else with_audio(trained_on, audio)
+                self._background = self._audit.settle(audio_leaks(audio, protocol, known), self._background)
+            if len(self._background) == before:
+                return identified
+            self._arrange()
+
+    def _plan_training(self) -> Collection[Branch]:
         backgrounds = divide_background(self._recipe, self._background)
         for background in backgrounds.values():
             self._needs[background.design.frontend] |= background.candidates
         self._roles = dict.fromkeys(self._background["session"], "background")
-        if (named := lists.calibration) is not None:
-            refuse_leaks(self._catalog, named, self._background)
+        if (named := self._lists.calibration) is not None:
             self._roles |= dict.fromkeys(named.sessions, "calibration")
-            self._trained_on = self._catalog.sessions.filter(pl.col("session").is_in(list(self._roles)))
         self._folds = plan_folds(self._catalog, self._recipe, self._background, named)
         for fold in self._folds:
             self._plan_scoring(fold.protocol, backgrounds)
@@ -105,11 +138,12 @@ class Plan:
         if recipe.calibrated and recipe.calibration.side.duration:
             self._needs[recipe.frontend].update(protocol.sessions)
 
-    def _train(self, corpus: Corpus) -> Trained:
+    def _train(self, corpus: Corpus, audio: pl.DataFrame) -> Trained:
         runner, recipe = corpus.runner, self._recipe
         sound, before = ~pl.col("session").is_in(corpus.bad["session"].implode()), set(runner.named)
         background = self._background.filter(sound)
         branches = train_branches(corpus, divide_background(recipe, background, corpus.features))
         calibration = train_calibration(corpus, recipe, background, branches, self._folds) if self._folds else None
         pieces = {name: digest for name, digest in runner.named.items() if name not in before}
-        return save_system(runner, recipe, branches, calibration, self._trained_on.filter(sound), pieces)
+        trained_on = with_audio(self._trained_on.filter(sound), audio)
+        return save_system(runner, recipe, branches, calibration, trained_on, pieces)

@@ -1,13 +1,13 @@
 """From catalog rows to sessions that stages can use, finding every bad one on the way."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from supervox.corpus.audio import Segment
 from supervox.corpus.catalog import Catalog
+from supervox.corpus.files import Location
+from supervox.corpus.segments import segments_of
 from supervox.corpus.selection import text_of
 from supervox.errors import SupervoxError, listing
 from supervox.frontend.features import FrontEnd
@@ -75,24 +75,44 @@ class BadSessionsError(SupervoxError):
         super().__init__("\n".join([f"{count} cannot be used.", *lines, remedy]))
 
 
-def prepare_corpus(
-    runner: Runner, catalog: Catalog, recipe: Recipe, needs: Mapping[FrontEnd, set[str]], roles: Mapping[str, str]
-) -> Corpus:
-    """Extract the features that each front end needs. Sessions of different roles never share a part."""
-    table = catalog.sessions.filter(pl.col("session").is_in(list(set().union(*needs.values()))))
-    locations = dict(zip(table["session"], catalog.audio(table), strict=True))
-    files = identify_files(runner, list(locations.values()))
-    group = pl.concat_str([text_of(column).fill_null("") for column in ("gender", *recipe.conditions)], separator="/")
-    sources, problems = [], {}
-    for session, side, start, end, conditions in table.select("session", "side", "start", "end", group).iter_rows():
-        if (file := files[locations[session]]).problem:
-            problems[session] = file.problem
-            continue
-        seconds = max(0, min(end or file.seconds, file.seconds) - (start or 0))
-        segment = Segment(session, file.digest, side, start or None, end)
-        sources.append(Source(segment, locations[session], seconds, f"{roles.get(session, 'eval')}/{conditions}"))
+@dataclass(frozen=True, eq=False)
+class Identified:
+    """Sessions whose files have been read for their digests."""
 
-    _refuse_shared_audio(sources, roles)
+    sources: list[Source]
+    locations: dict[str, Location]
+    problems: dict[str, str]
+
+    @property
+    def audio(self) -> pl.DataFrame:
+        rows = [(source.segment.session, source.audio) for source in self.sources]
+        return pl.DataFrame(rows, dict.fromkeys(("session", "audio"), pl.String), orient="row")
+
+
+def identify_sessions(
+    runner: Runner, catalog: Catalog, recipe: Recipe, needs: Mapping[FrontEnd, set[str]], roles: Mapping[str, str]
+) -> Identified:
+    """Sessions of different roles never share a part."""
+    table = catalog.sessions.filter(pl.col("session").is_in(list(set().union(*needs.values()))))
+    found = Identified([], dict(zip(table["session"], catalog.audio(table), strict=True)), {})
+    files = identify_files(runner, list(found.locations.values()))
+    group = pl.concat_str([text_of(column).fill_null("") for column in ("gender", *recipe.conditions)], separator="/")
+    segments = segments_of(table, (files[location].digest for location in found.locations.values()))
+    for segment, conditions in zip(segments, table.select(group).to_series(), strict=True):
+        location, role = found.locations[segment.session], roles.get(segment.session, "eval")
+        if (file := files[location]).problem:
+            found.problems[segment.session] = file.problem
+        else:
+            seconds, audio = segment.length(file.seconds), segment.audio(file.seconds)
+            found.sources.append(Source(segment, location, seconds, audio, f"{role}/{conditions}"))
+    return found
+
+
+def prepare_corpus(
+    runner: Runner, catalog: Catalog, recipe: Recipe, needs: Mapping[FrontEnd, set[str]], identified: Identified
+) -> Corpus:
+    """Extract the features that each front end needs."""
+    sources, locations, problems = identified.sources, identified.locations, dict(identified.problems)
     features, least = {}, recipe.least_speech_seconds
     for number, (frontend, ids) in enumerate(needs.items(), 1):
         named = runner.on_branch(str(number) if len(needs) > 1 else "")
@@ -112,21 +132,3 @@ def prepare_corpus(
         features,
         pl.DataFrame(bad, dict.fromkeys(("session", "path", "reason"), pl.String), orient="row"),
     )
-
-
-def _refuse_shared_audio(sources: Iterable[Source], roles: Mapping[str, str]) -> None:
-    """A copy under another id would train the system on what it is then judged by."""
-    by_audio: dict[Segment, dict[str, str]] = defaultdict(dict)
-    for source in sources:
-        segment = source.segment
-        by_audio[replace(segment, session="", side=segment.side or "a")][roles.get(segment.session, "eval")] = (
-            segment.session
-        )
-    if shared := [
-        " = ".join(f"{session} ({role})" for role, session in each.items())
-        for each in by_audio.values()
-        if len(each) > 1
-    ]:
-        raise SupervoxError(
-            f"These sessions are the same audio in different roles. Remove one of each: {listing(shared)}"
-        )

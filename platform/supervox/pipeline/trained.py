@@ -20,7 +20,7 @@ class Trained:
     recipe: Recipe
     branches: dict[Branch, Digest]
     calibration: Digest | None
-    sessions: pl.DataFrame  # session, speaker
+    sessions: pl.DataFrame  # session, speaker, audio
     pieces: dict[str, Digest]
 
 
@@ -33,9 +33,16 @@ def save_system(
     pieces: dict[str, Digest],
 ) -> Trained:
     sessions, speakers = (column.to_list() for column in with_speakers(trained_on).fill_null(""))
+    audio = trained_on["audio"].fill_null("").to_list()
     roots = {"/".join(branch): digest for branch, digest in branches.items()}
     job = system_node(
-        recipe=recipe, sessions=sessions, speakers=speakers, pieces=pieces, calibration=calibration, **roots
+        recipe=recipe,
+        sessions=sessions,
+        speakers=speakers,
+        audio=audio,
+        pieces=pieces,
+        calibration=calibration,
+        **roots,
     )
     return open_system(runner.store, runner.name("system", runner.run_here(job)))
 
@@ -50,7 +57,7 @@ def open_system(store: Store, digest: Digest) -> Trained:
         Recipe(**header.settings["recipe"]),
         {Branch(*role.split("/")): root for role, root in header.parents.items() if "/" in role},
         header.parents.get("calibration"),
-        sessions.with_columns(pl.col("speaker").replace("", None)),
+        sessions.with_columns(pl.col("speaker", "audio").replace("", None)),
         {name: Digest(text) for name, text in header.summary["pieces"].items()},
     )
 
@@ -63,8 +70,9 @@ def system_node(
     recipe: Recipe,
     sessions: list[str],
     speakers: list[str],
+    audio: list[str],
     pieces: dict[str, Digest],
     calibration: Digest | None,
     **_branches: Digest,
 ) -> Output:
-    return Output({"session": sessions, "speaker": speakers}, {"pieces": pieces})
+    return Output({"session": sessions, "speaker": speakers, "audio": audio}, {"pieces": pieces})

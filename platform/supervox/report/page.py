@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
+import polars as pl
 from matplotlib.figure import Figure
 
+from supervox.corpus.leaks import Audit
 from supervox.errors import MOST_NAMES
 from supervox.pipeline.plan import Outcome
 from supervox.recipes.loading import as_toml
@@ -32,7 +34,15 @@ def run_page(title: str, outcome: Outcome, evaluation: Evaluation | None) -> str
     results = _results(outcome, evaluation)
     recipe = Section("Recipe", code=as_toml(outcome.system.recipe))
     return _render(
-        title, [*results, *_training(outcome), _skipped(outcome), _times(outcome.corpus.runner.bars), recipe]
+        title,
+        [
+            *results,
+            *_training(outcome),
+            _leaks(outcome.audit),
+            _skipped(outcome),
+            _times(outcome.corpus.runner.bars),
+            recipe,
+        ],
     )
 
 
@@ -46,6 +56,8 @@ def _results(outcome: Outcome, evaluation: Evaluation | None) -> Iterator[Sectio
     calibrated = outcome.system.calibration is not None
     kind = "calibrated log-likelihood ratios" if calibrated else "not calibrated, so they set no threshold"
     notes = [f"The system was trained on {len(outcome.system.sessions):,} sessions. Its scores are {kind}."]
+    if outcome.audit.policy == "allow" and not outcome.audit.leaks.is_empty():
+        notes.append("Leaks were allowed, so these results may be too good. See Leaks.")
     if evaluation is None:
         absent = (
             "Nothing was scored." if outcome.scores is None else "Error rates need both target and non-target labels."
@@ -91,6 +103,18 @@ def _training(outcome: Outcome) -> Iterator[Section]:
         ]
         note = f"Logistic regression on {summary['targets']:,} target and {summary['nontargets']:,} non-target trials."
         yield Section("Calibration", [note], [[["input", "weight"], *rows, ["offset", f"{summary['offset']:.3f}"]]])
+
+
+def _leaks(audit: Audit) -> Section:
+    if audit.leaks.is_empty():
+        return Section("Leaks", ["None found by session, speaker, recording or audio digest."])
+    leaks = audit.leaks.rename({"kind": "shared", "session": "evaluated session", "other": "other session"})
+    tables = [leaks]
+    if audit.policy == "drop":
+        dropped = audit.dropped.group_by(speaker=pl.coalesce("speaker", "session")).len("sessions dropped")
+        tables.insert(0, dropped.sort("speaker"))
+    rows = [[each.columns, *map(list, each.head(MOST_NAMES).cast(pl.String).fill_null("").rows())] for each in tables]
+    return Section("Leaks", [audit.summary, f"Tables stop at {MOST_NAMES:,} rows."], rows, wordy=True)
 
 
 def _skipped(outcome: Outcome) -> Section:

@@ -7,8 +7,9 @@ from itertools import groupby
 
 import numpy as np
 
-from supervox.corpus.audio import Recording, Segment, decode
+from supervox.corpus.audio import Recording, decode
 from supervox.corpus.files import Location, cause
+from supervox.corpus.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.hashing import sha256
@@ -29,6 +30,7 @@ class Source:
     segment: Segment
     location: Location
     seconds: float
+    audio: str  # as `Segment.audio` gives it
     group: str
     """Sessions of different groups never share a part."""
 
@@ -81,9 +83,8 @@ def extract(_store: Store, *, frontend: FrontEnd, segments: list[Segment], locat
             continue
         for segment in of_file:
             try:
-                frames[segment.session] = frontend.extract(
-                    recording.cut(segment.side, segment.start, segment.end), recording.rate
-                )
+                marks = None if segment.marks is None else np.reshape(segment.marks, (-1, 2)) - (segment.start or 0)
+                frames[segment.session] = frontend.extract(recording.cut(segment), recording.rate, marks)
             except AudioError as error:
                 problems[segment.session] = str(error)
     counts = {session: len(each) for session, each in frames.items()}

@@ -136,4 +136,5 @@ SYSTEM = _kind(
     "system",
     _SESSION,
     Variable("speaker", ("session",), "str", "the speaker of each session that trained it, if known"),
+    Variable("audio", ("session",), "str", "its file's digest, channel and spans in seconds, if it was read"),
 )
