@@ -42,3 +42,12 @@ def settings(overrides: list[str] | None) -> dict[str, Any]:
     from supervox.recipes.loading import parse_override
 
     return dict(map(parse_override, overrides or ()))
+
+
+def choices(vary: list[str] | None) -> dict[str, list[Any]]:
+    from supervox.recipes.loading import parse_choices
+
+    found: dict[str, list[Any]] = {}
+    for name, values in map(parse_choices, vary or ()):
+        found.setdefault(name, []).extend(values)
+    return found

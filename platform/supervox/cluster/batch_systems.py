@@ -44,10 +44,13 @@ SYSTEMS = {
 }
 
 
-def job_script(batch: Batch, name: str, command: Sequence[str], folder: Path, log: Path) -> str:
+def job_script(
+    batch: Batch, name: str, command: Sequence[str], folder: Path, log: Path, *, make_folder: bool = False
+) -> str:
     """A job that runs the command in the folder. Only `setup` and `directives` are taken as code."""
     job = _job(batch, name)
-    lines = [f"exec >>{_quoted(log)} 2>&1", f"cd {_quoted(folder)} || exit", *batch.setup]
+    lines = [f"mkdir -p {_quoted(log.parent)}"] if make_folder else []
+    lines += [f"exec >>{_quoted(log)} 2>&1", f"cd {_quoted(folder)} || exit", *batch.setup]
     lines.append(" ".join(["exec", *map(_quoted, command)]))
     if batch.kind != "htcondor":
         return "\n".join([job.shebang, job.job_header, "", *lines, ""])

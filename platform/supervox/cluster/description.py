@@ -98,12 +98,12 @@ class Gateway(_Table):
 class Driver(_Table):
     """What `submit` asks for the driver, which also holds a batch cluster's scheduler."""
 
-    cores: Count = 2
+    cores: Count = 1
     memory: Bytes = 8 << 30
 
 
 class BatchDriver(Driver):
-    walltime: Seconds = 24 * 3600
+    walltime: Seconds | None = None
     queue: Word | None = None
     directives: Lines | None = None
     jobqueue: dict[str, Any] | None = None

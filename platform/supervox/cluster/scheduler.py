@@ -8,11 +8,13 @@ from typing import Any
 import dask.config
 from distributed import Client, LocalCluster, Security
 
+ALLOWED_FAILURES = 6  # Dask blames every task that a dead worker had been given
+
 _CONFIG = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.work-stealing-interval": "100ms",
-    "distributed.scheduler.allowed-failures": 6,  # Dask blames every task that a dead worker had been given
+    "distributed.scheduler.allowed-failures": ALLOWED_FAILURES,
     "distributed.scheduler.no-workers-timeout": None,  # it cannot tell a queue from a failure
 }
 _NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": []}  # Dask's pages ask for no certificate

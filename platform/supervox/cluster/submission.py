@@ -1,0 +1,43 @@
+"""Sending the driver to a batch system as a job of its own."""
+
+import secrets
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from supervox.cluster.batch_systems import SYSTEMS, job_script, require_programs, submit_job
+from supervox.cluster.description import Batch
+from supervox.corpus.files import cause
+from supervox.errors import SupervoxError
+
+
+@dataclass(frozen=True)
+class Submission:
+    script: str
+    """The driver's job script, or the manifest."""
+    job: str = ""
+    """The job's number or name. It and the two commands are empty after a dry run."""
+    follow: str = ""
+    cancel: str = ""
+
+
+def submit_to_batch(batch: Batch, file: str, words: Sequence[str], out: Path, *, dry_run: bool) -> Submission:
+    """The driver runs `supervox WORDS --cluster FILE` in the current folder, and so queues the workers itself."""
+    if batch.driver.walltime is None:
+        raise SupervoxError(f'{file}: say how long the whole run may take, such as walltime = "24h" under [driver]')
+    job_script(batch, "supervox-worker", [], out, out)  # a fault in the workers' settings should not wait its turn
+    driver = batch.model_copy(update={name: value for name, value in batch.driver if value is not None})
+    command = [batch.python or sys.executable, "-P", "-m", "supervox", *words, f"--cluster={file}"]
+    log = out / "logs" / f"driver-{secrets.token_hex(3)}.log"
+    submission = Submission(job_script(driver, f"supervox-{words[0]}", command, Path.cwd(), log, make_folder=True))
+    if dry_run:
+        return submission
+    require_programs(system := SYSTEMS[batch.kind])
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SupervoxError(f"Cannot write to {log.parent}: {cause(error)}") from None
+    job = submit_job(system, submission.script, log.parent)
+    return replace(submission, job=job, follow=shlex.join(["tail", "-F", str(log)]), cancel=f"{system.cancel} {job}")
