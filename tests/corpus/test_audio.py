@@ -68,6 +68,10 @@ def test_real_files_decode_to_their_references(shared):
             np.testing.assert_array_equal(samples, channel, err_msg=file.name)
 
 
-def test_shorten_is_refused_by_name(shared):
-    with pytest.raises(AudioError, match="shorten"):
-        supervox.read_audio(shared / "formats/sphere/shorten/ulaw_1ch_shn.sph")
+def test_real_shorten_files_decode_to_their_references(shared):
+    files = list((shared / "formats/sphere/shorten").glob("*.sph"))
+    assert len(files) == 6
+    for file in files:
+        reference = file.parents[1] / "plain" / file.name.replace("_shn.sph", ".ref.wav")
+        expected = soundfile.read(reference, dtype="float32", always_2d=True)[0]
+        np.testing.assert_array_equal(decode(file.read_bytes()).samples, expected, err_msg=file.name)

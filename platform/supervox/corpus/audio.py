@@ -3,20 +3,47 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
 
 from supervox.arrays import Array
 from supervox.corpus.segments import Segment
-from supervox.errors import AudioError
+from supervox.corpus.sphere import MAGIC, Sphere
+from supervox.errors import AudioError, SupervoxError
 
 MOST_SAMPLES = 2**31
 """In one file, over all channels: six hours of 48 kHz stereo."""
 
+MOST_BYTES = 2**34
+
+_MOST_CHANNELS = 256
+_MOST_RATE = 768_000
+_MOST_OGG_PAGE = 1 << 16
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write to a pipe put this or more in the header
+
+
+@dataclass(frozen=True)
+class Header:
+    rate: int
+    channels: int
+    frames: int
+
+    def __post_init__(self) -> None:
+        if not (0 < self.rate <= _MOST_RATE and 0 < self.channels <= _MOST_CHANNELS):
+            raise AudioError(
+                f"claims {self.channels:,} channels at {self.rate:,} Hz; "
+                f"the limits are {_MOST_CHANNELS} and {_MOST_RATE:,} Hz"
+            )
+        if self.frames * self.channels > MOST_SAMPLES:
+            raise AudioError(f"claims no length, or more than the limit of {MOST_SAMPLES:,} samples")
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,49 +58,89 @@ class Recording:
         return np.ascontiguousarray(self.samples[first:last, segment.channel])
 
 
-def duration(data: bytes) -> float:
-    """In seconds, from the header alone."""
-    with _opened(data) as file:
-        return float(file.frames / file.samplerate)
+def require_size(size: int) -> None:
+    """Stop before reading a file that could only fill the memory."""
+    if size > MOST_BYTES:
+        raise AudioError(f"larger than the limit of {MOST_BYTES >> 30} GiB")
+
+
+def read_header(file: BinaryIO) -> Header:
+    """Reads little but the file's two ends."""
+    with _opened(file) as (header, _):
+        return header
 
 
 def decode(data: bytes) -> Recording:
-    with _opened(data) as file:
-        samples = file.read(file.frames, dtype="float32", always_2d=True)
+    with _opened(io.BytesIO(data)) as (header, source):
+        if isinstance(source, Sphere):
+            return Recording(source.decode(data), header.rate)
+        samples = source.read(header.frames, dtype="float32", always_2d=True)
         # An MP3 without a frame count has only an estimated length.
-        counted = file.format != "MP3" or re.search(b"Xing|Info|VBRI", data[: 1 << 20])
-        if counted and len(samples) < file.frames:
+        counted = source.format != "MP3" or re.search(b"Xing|Info|VBRI", data[: 1 << 20])
+        if counted and len(samples) < header.frames:
             raise AudioError("truncated")
-        return Recording(samples, file.samplerate)
+        return Recording(samples, header.rate)
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[soundfile.SoundFile]:
-    if not data:
+def _opened(file: BinaryIO) -> Iterator[tuple[Header, Sphere | soundfile.SoundFile]]:
+    if not (magic := file.read(len(MAGIC))):
         raise AudioError("an empty file")
-    if data.startswith(b"NIST_1A") and b"embedded-" in data[:1024]:
-        raise AudioError("compressed SPHERE, such as shorten; expand it with sph2pipe")
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
     try:
-        with soundfile.SoundFile(io.BytesIO(data)) as file:
-            if _is_cut_short(file, data):
+        if magic == MAGIC:
+            sphere = Sphere.read(file, size)
+            yield Header(sphere.rate, sphere.channels, sphere.frames), sphere
+            return
+        if magic.startswith(b"OggS") and _lacks_last_page(file, size):
+            raise AudioError("truncated")
+        with _Guarded(file) as guarded, soundfile.SoundFile(guarded) as sound:
+            if _is_cut_short(sound):
                 raise AudioError("truncated")
-            if file.frames * file.channels > MOST_SAMPLES:
-                raise AudioError(f"claims no length, or more than the limit of {MOST_SAMPLES:,} samples")
-            yield file
+            yield Header(sound.samplerate, sound.channels, sound.frames), sound
     except soundfile.LibsndfileError as error:
         detail = error.error_string.removeprefix("Error : ").rstrip(".")
         raise AudioError(f"not decodable: damaged, truncated or not audio ({detail})") from None
 
 
-def _is_cut_short(file: soundfile.SoundFile, data: bytes) -> bool:
+class _Guarded:
+    """A file for libsndfile, which would take a fault of the storage for the end of the audio."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.tell = file, file.tell
+        self._fault: Exception | None = None
+
+    def __enter__(self) -> "_Guarded":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._fault:
+            raise self._fault from None
+
+    def seek(self, offset: int, whence: int = 0) -> None:
+        with suppress(OSError, ValueError, OverflowError):  # a damaged header may point anywhere
+            self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self._fault else int(self._file.readinto(buffer))  # type: ignore[attr-defined]
+        except (OSError, SupervoxError) as error:
+            self._fault = error
+            return 0
+
+
+def _lacks_last_page(file: BinaryIO, size: int) -> bool:
+    file.seek(max(0, size - _MOST_OGG_PAGE))
+    tail = file.read()
+    file.seek(0)
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < 27 or not page[5] & 4:  # the end-of-stream flag
+        return True
+    return len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _is_cut_short(file: soundfile.SoundFile) -> bool:
     """libsndfile reads what there is of a truncated file, and at most remarks on it in its log."""
-    if file.format == "NIST":
-        declared = re.search(rb"sample_count -i (\d+)", data[:8192])
-        return declared is not None and file.frames < int(declared[1])
-    if file.format == "OGG":
-        last_page = data[data.rfind(b"OggS\0") :]
-        if len(last_page) < 27 or not last_page[5] & 4:  # the end-of-stream flag
-            return True
-        return len(last_page) < 27 + last_page[26] + sum(last_page[27 : 27 + last_page[26]])
     sizes = re.findall(r"(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", file.extra_info)
     return any(int(found) + 8 < int(declared) < _UNKNOWN_SIZE for declared, found in sizes)

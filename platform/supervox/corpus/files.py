@@ -1,18 +1,46 @@
-"""Where a file is, on any fsspec file system."""
+"""Where a file is, on any fsspec file system or in an archive, and every request that is made of it.
+
+A request raises OSError for a fault of that file, and StorageError if its storage fails for good.
+"""
 
 import errno
+import io
 import os
 import posixpath
 import re
+import stat
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
 
 import fsspec
 
-from supervox.errors import SupervoxError
+from supervox.corpus import faults
+from supervox.corpus.archives import Archive, tidy
+from supervox.corpus.drivers import file_system
+from supervox.corpus.faults import cause
+from supervox.corpus.ranges import Ranges
 
-_CHANGE_MARKS = ("mtime", "ETag", "etag", "LastModified", "Last-Modified", "last_modified", "updated", "generation")
-_OTHER_MARKS = ("size", "created", "ino")  # a copy that keeps the modification time changes these
+__all__ = ["Location", "State", "cause"]
+
+_CHANGE_MARKS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "last_modified", "updated")
+_IN_ARCHIVE = re.compile(r"(zip|tar)://(.*?)::(.+)", re.DOTALL)
+_URL = re.compile(r"(.*?://)(.*?)((?:::(?![^\[]*\]).*)?)", re.DOTALL)  # protocol, path, and what holds it
+_CREDENTIALS = re.compile(r"(?<=://)(?:[^/]*@|[^/:@]+:(?!\d+/|:)[^@:]*@)")  # a password may hold a slash
+_ARCHIVE_SECONDS = 5  # for which a remote archive is taken to be unchanged
+
+_archives_lock = threading.RLock()
+
+
+class State(NamedTuple):
+    size: int  # 0 if the storage does not say
+    version: str | None
+    """Text that changes when the file does: None if its storage gives no sign."""
 
 
 @dataclass(frozen=True)
@@ -24,27 +52,45 @@ class Location:
     def of(cls, url: str | os.PathLike[str]) -> "Location":
         """A URL as it is, or a path made absolute, since workers have their own current folder."""
         text = os.fspath(url)
+        if inside := _IN_ARCHIVE.fullmatch(text):
+            return cls(f"{inside[1]}://{inside[2]}::{cls.of(inside[3]).url}")
         return cls(text if "://" in text else os.path.abspath(os.path.expanduser(text)))
 
     def __str__(self) -> str:
         """The URL without any password or signature in it."""
-        if "://" not in self.url:
-            return self.url
-        return re.sub(r"(?<=://)[^/]*@|\?.*", "", self.url)
+        return re.sub(r"\?.*", "", _CREDENTIALS.sub("", self.url)) if "://" in self.url else self.url
+
+    def __repr__(self) -> str:
+        return f"Location({str(self)!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.url, self.options, self.origin in faults.answered)
 
     def __truediv__(self, path: str) -> "Location":
+        if inside := _IN_ARCHIVE.fullmatch(path):
+            return Location(f"{inside[1]}://{inside[2]}::{(self / inside[3]).url}", self.options)
         if "://" in path or os.path.isabs(path):
             return Location(path, self.options)
-        inner, chained, outer = self.url.partition("::") if "://" in self.url else (self.url, "", "")
-        protocol, separator, folder = inner.rpartition("://")
-        joined = posixpath.join(folder, path)
-        # Object stores know no "..", while on a disk it may follow a link.
-        joined = posixpath.normpath(joined) if protocol else joined
-        return Location(protocol + separator + joined + chained + outer, self.options)
+        if (parts := _URL.fullmatch(self.url)) is None:
+            return Location(posixpath.join(self.url, path), self.options)  # on a disk, ".." may follow a link
+        protocol, folder, rest = parts.groups()
+        if protocol in ("http://", "https://"):
+            folder, mark, query = folder.partition("?")  # a folder's token opens its files too
+            path, rest = path.replace("#", "%23"), rest if "?" in path else mark + query + rest
+        return Location(protocol + posixpath.normpath(posixpath.join(folder, path)) + rest, self.options)
 
     @property
     def parent(self) -> "Location":
         return self / ".." if "://" in self.url else Location(os.path.dirname(self.url), self.options)
+
+    @property
+    def origin(self) -> str:
+        """The server or bucket; empty for a disk."""
+        if "://" not in self.url or self.url.startswith("file://"):
+            return ""
+        if inside := self._inside:
+            return inside[1].origin
+        return "/".join(str(self).split("/")[:3])
 
     def resolved(self) -> "Location":
         """One spelling for a file that several paths lead to."""
@@ -53,35 +99,154 @@ class Location:
     def open_file_system(self) -> tuple[fsspec.AbstractFileSystem, str]:
         if "://" not in self.url:
             return fsspec.filesystem("file"), self.url
-        try:
-            system, path = fsspec.url_to_fs(self.url, **self.options)
-        except (ImportError, ValueError) as error:
-            raise SupervoxError(f"Cannot open {self}: {error}") from None
-        return system, path
+        return self._patiently(lambda: file_system(self.url, self.options, self))
+
+    def request[T](self, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
+        """Call the driver with this location's path, again if the fault may pass."""
+        system, path = self.open_file_system()
+        return self._patiently(lambda: action(system, path))
 
     def exists(self) -> bool:
-        system, path = self.open_file_system()
-        return bool(system.exists(path))
+        try:
+            self.state()
+        except IsADirectoryError:
+            return True
+        except OSError as error:
+            if isinstance(error, FileNotFoundError | NotADirectoryError) or error.errno == errno.ENAMETOOLONG:
+                return False
+            raise faults.StorageError(f"{self}: {cause(error)}") from None
+        return True
+
+    def state(self) -> State:
+        if inside := self._inside:
+            archive, version = _archive(*inside[:2])
+            return State(archive.member(inside[2]).size, version and repr([inside[2], version]))
+        if self.origin:
+            return self._state_from(self.request(lambda system, path: system.info(path)))
+        found = self._patiently(self._path.stat)
+        if not stat.S_ISREG(found.st_mode):
+            raise IsADirectoryError(errno.EISDIR, "a folder, not a file")
+        # A copy that keeps the modification time changes the others.
+        return State(found.st_size, repr([self.url, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino]))
+
+    def listed(self) -> dict["Location", State]:
+        """The files directly in this folder of an object store, at a thousand to the request."""
+        entries = self.request(lambda system, path: system.ls(path, detail=True))
+        files = {self / posixpath.basename(each["name"]): each for each in entries if each["type"] == "file"}
+        return {file: file._state_from(entry) for file, entry in files.items()}
+
+    def files(self) -> list[str]:
+        """The paths of all files below this folder, relative to it and sorted."""
+        if inside := self._inside:
+            folder, names = tidy(inside[2]), list(_archive(*inside[:2])[0].members)
+        elif self.origin:
+            folder, names = self.request(lambda system, path: (path, system.find(path)))
+        else:
+            folder, names = str(self._path), list(_walk(self._path, ()))
+        prefix = folder and folder.rstrip("/") + "/"
+        return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix) and name != prefix)
 
     def read(self) -> bytes:
-        system, path = self.open_file_system()
-        return bytes(system.cat_file(path))
+        if inside := self._inside:
+            return _archive(*inside[:2])[0].read(inside[2])
+        if self.origin:
+            return bytes(self.request(lambda system, path: system.cat_file(path)))
+        return self._patiently(self._path.read_bytes)
 
-    def state(self) -> tuple[int, str | None]:
-        """The size, and text that changes when the file does: None if its storage gives no sign."""
-        system, path = self.open_file_system()
-        info = system.info(path)
-        if info.get("islink"):
-            info = system.info(os.path.realpath(path))
+    def open(self, block: int = 8 << 20, size: int | None = None) -> BinaryIO:
+        """A seekable file, fetched `block` bytes at a time if it is remote. A known `size` saves a request."""
+        if self._inside:
+            return io.BytesIO(self.read())
+        return self._ranges(size).buffered(block) if self.origin else self._patiently(lambda: self._path.open("rb"))
+
+    def write(self, data: bytes | memoryview) -> None:
+        """A reader sees all of the file or none."""
+
+        def put(system: fsspec.AbstractFileSystem, path: str) -> None:
+            if not system.async_impl:  # object stores have no folders
+                system.makedirs(posixpath.dirname(path), exist_ok=True)
+            system.pipe_file(path, bytes(data))
+
+        if self._inside:
+            raise OSError(errno.EROFS, "an archive is only read")
+        return self.request(put) if self.origin else self._patiently(lambda: _replace(self._path, data))
+
+    @property
+    def _path(self) -> Path:
+        return Path(self.open_file_system()[1] if "://" in self.url else self.url)
+
+    @property
+    def _inside(self) -> tuple[str, "Location", str] | None:
+        """The kind of archive that holds this file, where that is, and the name within it."""
+        found = _IN_ARCHIVE.fullmatch(self.url)
+        return found and (found[1], Location(found[3], self.options), found[2])
+
+    def _patiently[T](self, request: Callable[[], T]) -> T:
+        return faults.patiently(request, self.origin, self, self._secrets())
+
+    def _secrets(self) -> Iterator[object]:
+        yield from re.split("[:@]", "".join(_CREDENTIALS.findall(self.url)))
+        yield from self.url.partition("?")[2].split("&")
+        pending = [self.options]
+        while pending:
+            for value in pending.pop().values():
+                if isinstance(value, dict):
+                    pending.append(value)
+                yield value
+
+    def _state_from(self, info: dict[str, Any]) -> State:
         if info["type"] == "directory":
             raise IsADirectoryError(errno.EISDIR, "a folder, not a file")
-        if not any(info.get(mark) for mark in _CHANGE_MARKS):
-            return info["size"] or 0, None
-        return info["size"] or 0, repr([self.url, *(str(info.get(mark)) for mark in _CHANGE_MARKS + _OTHER_MARKS)])
+        # Only the best sign, since a listing and a single request word the others differently.
+        mark = next((str(info[name]) for name in _CHANGE_MARKS if info.get(name)), None)
+        return State(info["size"] or 0, mark and repr([self.url, info["size"], mark]))
+
+    def _ranges(self, size: int | None = None) -> Ranges:
+        if self._inside or not (size := size or self.state().size):
+            data = self.read()
+            return Ranges(lambda start, end: data[start:end], len(data))
+        return Ranges(
+            lambda start, end: self.request(lambda system, path: system.cat_file(path, start=start, end=end)), size
+        )
 
 
-def cause(error: OSError) -> str:
-    """What went wrong with a file, without its location."""
-    if isinstance(error, FileNotFoundError):
-        return "no such file"
-    return (error.strerror or type(error).__name__).lower()
+def _received(url: str, options: dict[str, Any], answered: bool) -> Location:
+    """A worker that starts during an outage waits for storage that the driver has reached."""
+    location = Location(url, options)
+    if answered:
+        faults.answered.add(location.origin)
+    return location
+
+
+def _archive(kind: str, location: Location) -> tuple[Archive, str | None]:
+    with _archives_lock:
+        state = _recent_state(location, time.monotonic() // _ARCHIVE_SECONDS) if location.origin else location.state()
+        return _indexed(kind, location, state), state.version
+
+
+@lru_cache(256)
+def _recent_state(location: Location, _period: float) -> State:
+    return location.state()
+
+
+@lru_cache(256)
+def _indexed(kind: str, location: Location, state: State) -> Archive:
+    return Archive(kind, lambda: location._ranges(state.size))
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
+    """Corpora are often trees of links, so these are followed, but not in a circle."""
+    if (real := folder.resolve()) not in above:
+        for entry in list(os.scandir(folder)):
+            yield from _walk(Path(entry.path), (*above, real)) if entry.is_dir() else [entry.path]
+
+
+def _replace(path: Path, data: bytes | memoryview) -> None:
+    """Give a disk the all-or-nothing put that object stores have."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        unfinished.write_bytes(data)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)

@@ -104,7 +104,7 @@ def identify_sessions(
             found.problems[segment.session] = file.problem
         else:
             seconds, audio = segment.length(file.seconds), segment.audio(file.seconds)
-            found.sources.append(Source(segment, location, seconds, audio, f"{role}/{conditions}"))
+            found.sources.append(Source(segment, location, file.size, seconds, audio, f"{role}/{conditions}"))
     return found
 
 

@@ -7,15 +7,16 @@ from itertools import groupby
 
 import numpy as np
 
-from supervox.corpus.audio import Recording, decode
+from supervox.corpus.audio import decode
 from supervox.corpus.files import Location, cause
+from supervox.corpus.overlap import ahead, overlapped
 from supervox.corpus.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.hashing import sha256
 from supervox.stages.batching import cut
 from supervox.stages.job import Job, Output, derived, stage
-from supervox.stages.runner import Runner, overlapped
+from supervox.stages.runner import Runner
 from supervox.store.kinds import FEATURES
 from supervox.store.parts import Parts
 from supervox.store.store import Store
@@ -29,6 +30,7 @@ class Source:
 
     segment: Segment
     location: Location
+    size: int  # of the file
     seconds: float
     audio: str  # as `Segment.audio` gives it
     group: str
@@ -53,8 +55,8 @@ def extract_features(runner: Runner, sources: Sequence[Source], frontend: FrontE
     ]
 
     def job(batch: list[Source]) -> Job:
-        locations = derived(lambda: {source.segment.file: source.location for source in batch})
-        return extract(frontend=frontend, segments=[source.segment for source in batch], locations=locations)
+        files = derived(lambda: {source.segment.file: (source.location, source.size) for source in batch})
+        return extract(frontend=frontend, segments=[source.segment for source in batch], files=files)
 
     ids = [[source.segment.session for source in batch] for batch in batches]
     features = Features(runner.map_rows("features", [job(batch) for batch in batches], ids), {}, {})
@@ -69,13 +71,16 @@ def _seconds(sources: list[Source]) -> float:
 
 
 @stage(FEATURES)
-def extract(_store: Store, *, frontend: FrontEnd, segments: list[Segment], locations: Mapping[str, Location]) -> Output:
+def extract(
+    _store: Store, *, frontend: FrontEnd, segments: list[Segment], files: Mapping[str, tuple[Location, int]]
+) -> Output:
     frames = {segment.session: np.empty((0, frontend.dimensions), np.float16) for segment in segments}
     problems, lasting = {}, True
-    for digest, group in groupby(segments, lambda segment: segment.file):
-        of_file = list(group)
+    groups = {digest: list(group) for digest, group in groupby(segments, lambda segment: segment.file)}
+    readings = ahead(lambda digest: _fetch(files[digest][0], digest), list(groups), lambda digest: files[digest][1])
+    for of_file, reading in zip(groups.values(), readings, strict=True):
         try:
-            recording = _fetch(locations[digest], digest)
+            recording = decode(reading.result())
         except (AudioError, OSError) as error:
             problem = cause(error) if isinstance(error, OSError) else str(error)
             problems.update({segment.session: problem for segment in of_file})
@@ -96,8 +101,8 @@ def extract(_store: Store, *, frontend: FrontEnd, segments: list[Segment], locat
     return Output(arrays, {"frames": counts, "problems": problems}, lasting)
 
 
-def _fetch(location: Location, digest: str) -> Recording:
+def _fetch(location: Location, digest: str) -> bytes:
     data = location.read()
     if sha256(data) != digest:
         raise SupervoxError(f"{location} has changed since it was identified. Touch the file and run again")
-    return decode(data)
+    return data

@@ -1,7 +1,7 @@
 """What this process read lately. Artifacts never change, so nothing here goes stale."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 import zict
 
@@ -9,16 +9,27 @@ from supervox.arrays import Array
 
 CACHE_BYTES = 400 << 20
 
-_arrays: zict.LRU[Hashable, Array] = zict.LRU(CACHE_BYTES, {}, weight=lambda _, array: array.nbytes + 1024)
-_lock = threading.Lock()
+_ROOT_BYTES = 32 << 20
 
 
-def remembered(key: Hashable, read: Callable[[], Array]) -> Array:
-    with _lock:
-        array = _arrays.get(key)
-    if array is None:
-        array = read()
-        array.flags.writeable = False
-        with _lock:
-            _arrays[key] = array
-    return array
+class Cache[T: (Array, bytes)]:
+    def __init__(self, most_bytes: int) -> None:
+        self._values: zict.LRU[Hashable, T] = zict.LRU(most_bytes, {}, weight=lambda _, value: _size(value) + 1024)
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> T | None:
+        with self._lock:
+            return self._values.get(key)
+
+    def keep(self, key: Hashable, value: T) -> T:
+        with self._lock:
+            self._values[key] = value
+        return value
+
+
+def _size(value: Array | bytes) -> int:
+    return len(value) if isinstance(value, bytes) else value.nbytes
+
+
+arrays: Cache[Array] = Cache(CACHE_BYTES)
+roots: Cache[bytes] = Cache(_ROOT_BYTES)

@@ -10,6 +10,7 @@ from supervox.errors import SupervoxError
 from supervox.store.store import Digest, Store
 
 _SECONDS = 900
+_LAST_WORD_SECONDS = 5
 
 
 class Lease:
@@ -31,9 +32,11 @@ class Lease:
 
     def __exit__(self, *_: object) -> None:
         self._ended.set()
-        self._renewer.join()
+        self._renewer.join(_LAST_WORD_SECONDS)
+        if self._renewer.is_alive():  # the store is away, and the claim lapses anyway
+            return
         system, path = (self._store.location / self._path).open_file_system()
-        with suppress(OSError):  # it lapses anyway
+        with suppress(Exception):  # one try, whatever its driver raises
             system.rm_file(path)
 
     def _keep_renewing(self) -> None:

@@ -8,20 +8,17 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 from typing import Any, Self
-
-from fsspec.implementations.local import LocalFileSystem
 
 from supervox.arrays import Array
 from supervox.corpus.files import Location, cause
+from supervox.corpus.overlap import overlapped
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
-from supervox.store.cache import remembered
+from supervox.store import cache
 from supervox.store.encoding import ROOT, decode, encode
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind
@@ -88,14 +85,15 @@ class Store:
         """What the computation with this key gave, if that is still here."""
         with self._reporting("read"), suppress(FileNotFoundError, ValueError):
             digest = Digest((self.location / f"records/{key}").read().decode())
-            if sha256((self.location / f"artifacts/{digest}/{ROOT}").read()) == digest:
+            place = self.location / f"artifacts/{digest}"
+            if sha256(root := (place / ROOT).read()) == digest:
+                cache.roots.keep((self.visit, place.url), root)
                 return digest
         return None
 
     def header(self, digest: Digest) -> Header:
-        places = [store / f"artifacts/{digest}" for store in (self.location, *self.others)]
-        place = next((each for each in places[:-1] if (each / ROOT).exists()), places[-1])
-        root = json.loads(self._verified(place, ROOT, digest))
+        place, data = self._root(digest)
+        root = json.loads(data)
         if (found := root["attributes"].get("supervox_format")) != FORMAT:
             raise SupervoxError(
                 f"{place} has format {found}, and this supervox reads format {FORMAT}. Upgrade supervox"
@@ -106,26 +104,40 @@ class Store:
         """An artifact's arrays, read-only, with every byte checked."""
         header = self.header(digest)
 
-        def fetch(name: str) -> Array:
-            chunks = {
-                path.removeprefix(f"{name}/"): self._verified(header.location, path, expected)
-                for path, expected in header.attributes["files"].items()
-                if re.fullmatch(rf"{name}/c(/\d+)+", path)
-            }
-            return decode(header.arrays[name], chunks)
-
         names = [variable.name for variable in header.kind.variables] if names is None else names
-        return {name: remembered((self.visit, digest, name), partial(fetch, name)) for name in names}
+        known = {name: cache.arrays.get((self.visit, digest, name)) for name in names}
+        missing, files = {name for name, array in known.items() if array is None}, header.attributes["files"]
+        paths = [path for path in files if path.partition("/c/")[0] in missing]
+        chunks = self._each(lambda path: self._verified(header.location, path, files[path]), paths)
+
+        def decoded(name: str) -> Array:
+            own = zip(paths, chunks, strict=True)
+            within = {path.removeprefix(f"{name}/"): chunk for path, chunk in own if path.startswith(f"{name}/")}
+            array = decode(header.arrays[name], within)
+            array.flags.writeable = False
+            return cache.arrays.keep((self.visit, digest, name), array)
+
+        return {name: decoded(name) if array is None else array for name, array in known.items()}
 
     def write(self, files: Mapping[str, bytes | memoryview]) -> None:
         """Put files by their path in the store. A reader sees all of a file or none."""
-        system, root = self.location.open_file_system()
         with self._reporting("write to"):
-            if isinstance(system, LocalFileSystem):
-                for path, data in files.items():
-                    _replace(Path(root, path), data)
-            else:
-                system.pipe({f"{root}/{path}": bytes(data) for path, data in files.items()})
+            self._each(lambda path: (self.location / path).write(files[path]), list(files))
+
+    @property
+    def is_remote(self) -> bool:
+        return any(each.origin for each in (self.location, *self.others))
+
+    def _each[T](self, request: Callable[[str], T], paths: Sequence[str]) -> list[T]:
+        return overlapped(request, paths) if self.is_remote else list(map(request, paths))
+
+    def _root(self, digest: Digest) -> tuple[Location, bytes]:
+        places = [store / f"artifacts/{digest}" for store in (self.location, *self.others)]
+        for place in places:
+            if root := cache.roots.get((self.visit, place.url)):
+                return place, root
+        place = next((each for each in places[:-1] if (each / ROOT).exists()), places[-1])
+        return place, cache.roots.keep((self.visit, place.url), self._verified(place, ROOT, digest))
 
     def _verified(self, artifact: Location, path: str, expected: str) -> bytes:
         with self._reporting("read"), suppress(FileNotFoundError):
@@ -144,17 +156,6 @@ class Store:
 def locate(url: str | os.PathLike[str]) -> tuple[Location, Digest] | None:
     """Split an artifact's URL into its store and its digest."""
     location = Location.of(url)
-    if match := re.search(r"(?:^|/)artifacts/([0-9a-f]{64})/?(?=::|$)", location.url):
+    if match := re.search(r"(?:^|/)artifacts/([0-9a-f]{64})/?(?=::|\?|$)", location.url):
         return Location(location.url[: match.start()] + location.url[match.end() :]), Digest(match[1])
     return None
-
-
-def _replace(path: Path, data: bytes | memoryview) -> None:
-    """Give a disk the all-or-nothing put that object stores have."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        unfinished.write_bytes(data)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)

@@ -1,0 +1,32 @@
+"""Requests of storage, several at a time, so that their delays overlap each other and the computing."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+_THREADS = 32
+_AHEAD_BYTES = 128 << 20
+
+
+def overlapped[T, R](request: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """For small results, which are wanted together."""
+    if len(items) < 2:
+        return list(map(request, items))
+    step = max(1, len(items) // 256)
+    with ThreadPoolExecutor(_THREADS) as threads:
+        batches = threads.map(lambda at: list(map(request, items[at : at + step])), range(0, len(items), step))
+        return [result for batch in batches for result in batch]
+
+
+def ahead[T, R](request: Callable[[T], R], items: Sequence[T], size: Callable[[T], int]) -> Iterator[Future[R]]:
+    """For large results, which are used in turn. `size` gives the bytes of each, and bounds what is held."""
+    threads, begun = ThreadPoolExecutor(_THREADS), deque[tuple[Future[R], int]]()
+    try:
+        for item in items:
+            while begun and (len(begun) >= _THREADS or sum(each for _, each in begun) + size(item) > _AHEAD_BYTES):
+                yield begun.popleft()[0]
+            begun.append((threads.submit(request, item), size(item)))
+        while begun:
+            yield begun.popleft()[0]
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

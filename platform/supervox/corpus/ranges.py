@@ -1,0 +1,46 @@
+"""A remote file as a seekable one."""
+
+import io
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+
+class Ranges(io.RawIOBase):
+    """Reads by `fetch(start, end)`, which a server without range support answers with the whole file."""
+
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
+        self._fetch, self.size = fetch, size
+        self._position, self._whole = 0, b""
+
+    def between(self, start: int, end: int) -> bytes:
+        """Threads may call this at once."""
+        if (end := min(end, self.size)) <= start:
+            return b""
+        if not self._whole:
+            if len(data := self._fetch(start, end)) <= end - start:
+                return data
+            self._whole = data
+        return self._whole[start:end]
+
+    def buffered(self, block: int) -> BinaryIO:
+        return io.BufferedReader(self, block)
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.between(self._position, self._position + len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def readall(self) -> bytes:
+        data, self._position = self.between(self._position, self.size), self.size
+        return data
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(0, offset + (0, self._position, self.size)[whence])
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
