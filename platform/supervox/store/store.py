@@ -5,23 +5,25 @@ that, so whatever a record leads to is whole.
 """
 
 import json
+import math
 import os
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from supervox.arrays import Array
 from supervox.corpus.files import Location, cause
-from supervox.corpus.overlap import overlapped
+from supervox.corpus.overlap import ahead, overlapped
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 from supervox.store import cache
 from supervox.store.encoding import ROOT, decode, encode
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind
+from supervox.store.uploading import in_the_background
 
 FORMAT = 1
 
@@ -50,6 +52,11 @@ class Header:
         return KINDS[self.attributes["kind"]]
 
     @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return sum(4 * math.prod(array["shape"]) for array in self.arrays.values())
+
+    @property
     def settings(self) -> dict[str, Any]:
         return dict(self.attributes["settings"])
 
@@ -74,8 +81,9 @@ class Store:
     def put(self, kind: Kind, arrays: dict[str, Array], attributes: Mapping[str, Any]) -> Digest:
         root, files = encode(kind, arrays, {"supervox_format": FORMAT, "kind": kind.name, **attributes})
         digest = Digest(sha256(root))
-        self.write({f"artifacts/{digest}/{path}": data for path, data in files.items()})
-        self.write({f"artifacts/{digest}/{ROOT}": root})
+        with in_the_background() if self.is_remote else nullcontext():
+            self.write({f"artifacts/{digest}/{path}": data for path, data in files.items()})
+            self.write({f"artifacts/{digest}/{ROOT}": root})
         return digest
 
     def record(self, key: str, digest: Digest) -> None:
@@ -118,6 +126,16 @@ class Store:
             return cache.arrays.keep((self.visit, digest, name), array)
 
         return {name: decoded(name) if array is None else array for name, array in known.items()}
+
+    def ahead[T, R](
+        self, read: Callable[[T], R], items: Sequence[T], artifacts: Callable[[T], Iterable[Digest]]
+    ) -> Iterator[R]:
+        """`read` each item in turn. From a remote store, later ones are fetched while the first are used."""
+        if not self.is_remote or len(items) < 2:
+            return map(read, items)
+        digests = [digest for item in items for digest in artifacts(item)]
+        sizes = dict(zip(digests, overlapped(lambda each: self.header(each).size, digests), strict=True))
+        return (each.result() for each in ahead(read, items, lambda item: sum(map(sizes.__getitem__, artifacts(item)))))
 
     def write(self, files: Mapping[str, bytes | memoryview]) -> None:
         """Put files by their path in the store. A reader sees all of a file or none."""
