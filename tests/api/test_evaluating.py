@@ -82,6 +82,7 @@ def test_faults_are_named(files, trials):
     )
 
 
+@pytest.mark.draws
 def test_a_runs_folder_gives_its_metrics(baseline, tmp_path):
     expected = json.loads((baseline.out / "metrics.json").read_text())
     found = supervox.evaluate(

@@ -9,6 +9,7 @@ from supervox.corpus.catalog import read_catalog
 from supervox.corpus.files import Location
 from supervox.corpus.protocol import Lists
 from supervox.corpus.selection import Selection, sample
+from supervox.corpus.tables import collecting
 
 SESSIONS = "session,path,speaker\n" + "".join(f"{who}{n},{who}{n}.wav,{who}\n" for who in "abc" for n in (1, 2))
 
@@ -137,3 +138,14 @@ def test_sampling_follows_ids_and_seed_alone():
     assert len(chosen(table)) == 20 and all(int(each[1:]) % 2 for each in chosen(table))
     assert chosen(table.reverse()) == chosen(table) != chosen(table, seed=1)
     assert len(chosen(table[:-1]) - chosen(table)) <= 1
+
+
+def test_paths_and_speakers_are_enough(catalog):
+    found = catalog(sessions_csv="File name;Spk;side\nx.wav;007;A\nx.wav;NA;B\n")
+    assert found.sessions.select("session", "speaker").rows() == [("x.wav:A", "007"), ("x.wav:B", "NA")]
+
+
+def test_faults_can_be_collected(catalog):
+    with collecting() as faults:
+        found = catalog(sessions_csv="session,path,gender,start,speech\na,,f,,\nb,b,x,soon,1\nb,c,m,,\n")
+    assert len(faults) == 5 and found.sessions["session"].to_list() == ["b", "b"]

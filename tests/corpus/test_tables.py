@@ -1,5 +1,10 @@
+import csv
+import io
+
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from supervox import SupervoxError
 from supervox.corpus.files import Location
@@ -64,3 +69,34 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(SupervoxError, match=rf"list\.csv.*{message}"):
         read(tmp_path, text.encode())
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Пётр", "cp1251"), ("田中", "cp932"), ("Νίκος", "cp1253")])
+def test_encodings_that_cannot_be_told_apart_are_refused(tmp_path, text, encoding):
+    with pytest.raises(SupervoxError, match="Save it as UTF-8"):
+        read(tmp_path, f"model,session\nm,{text}\n".encode(encoding))
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(
+    st.lists(
+        st.tuples(*[st.text('a0,;| "é田-=', min_size=1, max_size=5).map(str.strip).filter(bool)] * 2),
+        min_size=1,
+        max_size=4,
+    ),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_saved_ids_come_back(rows, separator, line_end, encoding, quoting):
+    writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=line_end, quoting=quoting)
+    writer.writerows([("Model", "Session"), *rows])
+    (location := Location("memory://saved.csv")).write(text.getvalue().encode(encoding))
+    assert read_table(location, ["model", "session"]).select("model", "session").rows() == rows
+
+
+def test_too_many_rows_are_refused_before_parsing(tmp_path):
+    (tmp_path / "list.csv").write_text("model,session\n" + "a,b,unparsed\n" * 11)
+    with pytest.raises(SupervoxError, match="more rows than the limit of 10"):
+        read_table(Location.of(tmp_path / "list.csv"), ["model", "session"], 10)

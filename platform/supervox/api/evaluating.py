@@ -1,14 +1,17 @@
 """Judging scores, whoever made them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.files import Location, cause
-from supervox.corpus.key import Key, read_trials
+from supervox.corpus.key import Key
 from supervox.corpus.protocol import Lists
+from supervox.corpus.trial_files import is_nist, nist_session, read_trials
 from supervox.errors import SupervoxError
 from supervox.report.conditions import Context, columns_of
 from supervox.report.evaluation import Judge
@@ -32,9 +35,10 @@ def evaluate(
     """Error rates and costs with their intervals, as metrics.json holds them.
 
     Args:
-        scores: A run's output folder, or a table of `model`, `session` and `score`, which is read
-            as log-likelihood ratios.
-        key: A table of `model`, `session` and `label`. Each of its trials must have a score.
+        scores: A run's output folder, or a table of `model`, `session` and `score`, or a NIST, Kaldi
+            or BOSARIS score file. A file is read as log-likelihood ratios.
+        key: A table of `model`, `session` and `label`, or a NIST, Kaldi, VoxCeleb or BOSARIS key.
+            Each of its trials must have a score.
         cost: "sre08", "sre10", "voxceleb", or "MISS,FALSE_ALARM,PRIOR".
         by: Conditions to report: a column of the key, or the test's value in the catalog, or with
             `enrol.` before it, the model's. Join columns with a comma to cross them.
@@ -48,9 +52,10 @@ def evaluate(
 
         plots.check_plot_path(path := Path(plot))
     (batches, calibrated), context = read_scores(scores), _context(catalog, enroll, by)
-    trials = Key(read_trials(key, "label"), columns_of(by))
+    respell = _spelling(scores, key)
+    trials = Key(respell(read_trials(Location.of(key), "label")), columns_of(by))
     judge = Judge(trials, context, costs)
-    aligned, unused = trials.align(batches, Location.of(scores))
+    aligned, unused = trials.align(respell(batches), Location.of(scores))
     evaluation = judge.evaluate(aligned, by, calibrated=calibrated)
     if plot is not None:
         curves = {
@@ -72,10 +77,19 @@ def compare(first: Url, second: Url, key: Url, *, cost: str = "sre08", catalog: 
     first's, its interval and its p-value; `errors` counts errors at each system's own EER.
     """
     costs, sources = Cost.named(cost), [(read_scores(url), Location.of(url)) for url in (first, second)]
-    trials = Key(read_trials(key, "label"))
+    respell = _spelling(first, second, key)
+    trials = Key(respell(read_trials(Location.of(key), "label")))
     judge = Judge(trials, _context(catalog, None, ()), costs)
-    both = [trials.align(batches, source)[0] for (batches, _), source in sources]
+    both = [trials.align(respell(batches), source)[0] for (batches, _), source in sources]
     return judge.compare(*both, calibrated=all(calibrated for (_, calibrated), _ in sources))
+
+
+def _spelling(*urls: Url) -> Callable[[Iterable[pl.DataFrame]], Iterable[pl.DataFrame]]:
+    """Beside a NIST file, another tool's `qzaab_A` or `qzaab.sph:A` is the session `qzaab_a`."""
+    if not any(is_nist(Location.of(url)) for url in urls if not Path(url).expanduser().is_dir()):
+        return lambda batches: batches
+    session = nist_session(pl.col("session"), pl.lit(None, pl.String))
+    return lambda batches: (batch.with_columns(session=session) for batch in batches)
 
 
 def _context(catalog: Url | None, enroll: Url | None, by: Sequence[str]) -> Context:

@@ -11,8 +11,15 @@ from supervox.report.summaries import Table, as_text, comparison_tables, evaluat
 
 app = typer.Typer()
 
-Scores = Annotated[str, typer.Argument(help="A run's output folder, or a table of model, session and score.")]
-Key = Annotated[str, typer.Argument(help="A table of model, session and label.")]
+Scores = Annotated[
+    str,
+    typer.Argument(
+        help="A run's output folder, a table of model, session and score, or a NIST, Kaldi or BOSARIS file."
+    ),
+]
+Key = Annotated[
+    str, typer.Argument(help="A table of model, session and label, or a NIST, Kaldi, VoxCeleb or BOSARIS key.")
+]
 Cost = Annotated[str, typer.Option(metavar="NAME", help="sre08, sre10, voxceleb, or MISS,FALSE_ALARM,PRIOR.")]
 Catalog = Annotated[str | None, typer.Option(metavar="URL", help="A catalog, for speakers and conditions.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]

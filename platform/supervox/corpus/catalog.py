@@ -1,34 +1,52 @@
 """A catalog: the sessions of a corpus, and where its lists are."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import polars as pl
 
 from supervox.corpus.documents import read_toml, validate
 from supervox.corpus.files import Location
-from supervox.corpus.tables import FILE, read_table, refuse, standardise
+from supervox.corpus.importers import read_source
+from supervox.corpus.importers.drawing import with_gallery, with_protocol
+from supervox.corpus.importers.source import Imported, Source
+from supervox.corpus.marks import with_rttm, with_standard_marks
+from supervox.corpus.overlap import overlapped
+from supervox.corpus.tables import FILE, ROW, HeldTable, read_table, refuse, standardise, with_origin
 from supervox.errors import SupervoxError
-from supervox.settings import Settings
+from supervox.settings import Settings, as_list
 
+MOST_SESSIONS = 10_000_000
+LISTS = ("enroll", "trials", "probes")
 SPELLINGS = {
-    "gender": {"f": "female woman", "m": "male man", "": "u unknown na n/a ?"},
-    "side": {"a": "left", "b": "right"},
+    "gender": {
+        "f": "female woman women fem w feminine",
+        "m": "male man men masc masculine",
+        "": "u unk unknown none na n/a nan null ? -",
+    },
+    "side": {"a": "left l sidea channela", "b": "right r sideb channelb"},
     "role": {"background": "bg", "eval": "evaluation"},
 }
 _ALWAYS_PRESENT = ("gender", "side", "role", "start", "end")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
+_DEEPEST = 20
+
+type ListFiles = dict[str, list[Location]]
 
 
 class CatalogFile(Settings):
     """What catalog.toml may hold. Paths are relative to it, and a table that it does not name has its usual name."""
 
     include: list[str] = []
+    background: list[str] = []
+    source: Source | None = None
     sessions: str | list[str] | None = None
     enroll: str | None = None
     trials: str | None = None
     probes: str | None = None
+    rttm: str | list[str] = []
     audio_root: str | None = None
     storage_options: dict[str, Any] = {}
 
@@ -39,7 +57,7 @@ class Catalog:
     sessions: pl.DataFrame
     """Standard values in the known columns, `start` and `end` as numbers, and all else as text."""
     audio_roots: dict[str, Location]  # by the table that a session came from
-    lists: dict[str, list[Location]]  # `enroll`, `trials` and `probes`, not yet read
+    lists: ListFiles  # `enroll`, `trials` and `probes`, not yet read
 
     def audio(self, sessions: pl.DataFrame) -> list[Location]:
         return [self.audio_roots[table] / path for table, path in sessions.select(FILE, "path").iter_rows()]
@@ -47,38 +65,96 @@ class Catalog:
 
 def read_catalog(url: str | os.PathLike[str]) -> Catalog:
     """Read a folder that holds sessions.csv or catalog.toml, or either file itself."""
-    location = Location.of(url)
-    tables: dict[Location, Location] = {}
-    lists = _collect(location, tables, ())
-    sessions = pl.concat([_read_sessions(table) for table in tables], how="diagonal")
+    location, parts = Location.of(url), _Parts()
+    lists = parts.collect(location, ())
+    sessions = pl.concat(parts.tables.values(), how="diagonal")
     refuse(sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
-    return Catalog(location, sessions.sort("session"), {str(table): root for table, root in tables.items()}, lists)
+    if len(sessions) > MOST_SESSIONS:
+        raise SupervoxError(f"{location} has more sessions than the limit of {MOST_SESSIONS:,}. Split the job")
+    return Catalog(location, sessions.sort("session"), parts.roots, lists)
 
 
-def _collect(
-    location: Location, tables: dict[Location, Location], including: tuple[Location, ...]
-) -> dict[str, list[Location]]:
-    """Add a catalog's tables with their audio roots, and return its lists."""
-    folder, described = _describe(location)
-    if len(including) > 20:
-        raise SupervoxError(f"{including[0]} includes catalogs in a circle")
-    folder = replace(folder, options=folder.options | described.storage_options)
-    inherited = [_collect(folder / other, tables, (*including, location)) for other in described.include]
-    names = _find_table(folder, "sessions") if described.sessions is None else described.sessions
-    for name in [names] if isinstance(names, str) else names or []:
-        table = (folder / name).resolved()
-        tables[table] = folder / described.audio_root if described.audio_root else (folder / name).parent
-    if not (names or inherited):
-        raise SupervoxError(f"{location} is not a catalog: it has no sessions.csv, nor a catalog.toml that names one")
-    lists = {}
-    for kind, named in (("enroll", described.enroll), ("trials", described.trials), ("probes", described.probes)):
-        own = _find_table(folder, kind) if named is None else named
-        lists[kind] = (
-            [(folder / own).resolved()]
-            if own
-            else list(dict.fromkeys(each for other in inherited for each in other[kind]))
-        )
-    return lists
+def import_source(source: Source, folder: Location) -> Imported:
+    """A corpus's own tables with standard values, and a drawn protocol where it is wanted."""
+    imported = read_source(source, folder)
+    sessions = with_origin(imported.sessions, imported.audio_root)
+    sessions = sessions.with_columns(pl.exclude(FILE, ROW).cast(pl.String).replace("", None))
+    imported = replace(imported, sessions=_standard(sessions).sort("session"))
+    refuse(imported.sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
+    if source.draw and not imported.lists:
+        imported = with_protocol(imported, source)
+    elif source.eval_speakers:
+        raise SupervoxError(f"eval_speakers is for drawing a protocol, and none is drawn for {source.root}")
+    return with_gallery(imported, source) if source.gallery else imported
+
+
+def held_lists(imported: Imported, location: Location) -> ListFiles:
+    held = {kind: HeldTable(f"{location} ({kind})", table=table) for kind, table in imported.lists.items()}
+    return {kind: [held[kind]] if kind in held else [] for kind in LISTS}
+
+
+@dataclass
+class _Parts:
+    """The session tables of a catalog and of those it includes, each read once."""
+
+    tables: dict[Location, pl.DataFrame] = field(default_factory=dict)
+    roots: dict[str, Location] = field(default_factory=dict)
+
+    def collect(self, location: Location, including: tuple[Location, ...]) -> ListFiles:
+        """Add a catalog's tables, and return its lists."""
+        folder, described = _describe(location)
+        if len(including) > _DEEPEST:
+            raise SupervoxError(f"{including[0]} includes catalogs in a circle")
+        folder, before = replace(folder, options=folder.options | described.storage_options), set(self.tables)
+        inherited = [self.collect(folder / other, (*including, location)) for other in described.include]
+        for other in described.background:
+            self._add_background(folder / other, (*including, location))
+        if described.source:
+            imported = import_source(described.source, folder)
+            self._add(location.resolved(), imported.sessions, imported.audio_root)
+            inherited = [held_lists(imported, location)]
+        names = _find_table(folder, "sessions") if described.sessions is None else described.sessions
+        for name in as_list(names or []):
+            root = folder / described.audio_root if described.audio_root else (folder / name).parent
+            self._add((table := (folder / name).resolved()), _read_sessions(table), root)
+        if not (names or inherited or described.background):
+            raise SupervoxError(
+                f"{location} is not a catalog: it has no sessions.csv, nor a catalog.toml that names one"
+            )
+        if described.rttm:
+            self._mark(
+                [table for table in self.tables if table not in before],
+                [folder / each for each in as_list(described.rttm)],
+            )
+        return {kind: _list_files(folder, kind, getattr(described, kind), inherited) for kind in LISTS}
+
+    def _add(self, table: Location, sessions: pl.DataFrame, root: Location) -> None:
+        self.tables[table] = sessions
+        self.roots |= dict.fromkeys(sessions[FILE].unique(), root)
+
+    def _add_background(self, location: Location, including: tuple[Location, ...]) -> None:
+        """A session of an unknown speaker might be an evaluated one's. NIST's names recur between years."""
+        (other := _Parts()).collect(location, including)
+        for table, sessions in other.tables.items():
+            if "speaker" in sessions.columns and (sessions := sessions.drop_nulls("speaker")).is_empty():
+                raise SupervoxError(f"{table} cannot be background: none of its speakers is known")
+            name = pl.col("session")
+            if "corpus" in sessions.columns:
+                name = pl.coalesce(pl.format("{}/{}", "corpus", name.str.strip_prefix(pl.col("corpus") + "/")), name)
+            self.tables[table] = sessions.with_columns(session=name, role=pl.lit("background"))
+        self.roots |= other.roots
+
+    def _mark(self, tables: list[Location], files: list[Location]) -> None:
+        marked = with_rttm(pl.concat((self.tables[table] for table in tables), how="diagonal"), files)
+        for table in tables:
+            size = len(self.tables[table])
+            self.tables[table], marked = marked[:size], marked[size:]
+
+
+def _list_files(folder: Location, kind: str, named: str | None, inherited: list[ListFiles]) -> list[Location]:
+    if own := _find_table(folder, kind) if named is None else named:
+        return [(folder / own).resolved()]
+    return list(dict.fromkeys(each for other in inherited for each in other[kind]))
 
 
 def _describe(location: Location) -> tuple[Location, CatalogFile]:
@@ -93,15 +169,23 @@ def _describe(location: Location) -> tuple[Location, CatalogFile]:
 
 def _find_table(folder: Location, stem: str) -> str | None:
     """A list under another letter case or suffix must not pass for no list at all."""
-    for suffix in _TABLE_SUFFIXES:
-        for name in (stem + suffix, stem.title() + suffix, stem + suffix.upper(), (stem + suffix).upper()):
-            if (folder / name).exists():
-                return name
-    return None
+    cases = [(stem + each, stem.title() + each, stem + each.upper(), (stem + each).upper()) for each in _TABLE_SUFFIXES]
+    names = [name for each in cases for name in each]
+    return next(compress(names, overlapped(lambda name: (folder / name).exists(), names)), None)
 
 
 def _read_sessions(location: Location) -> pl.DataFrame:
-    table = read_table(location, ["session", "path"])
+    table = read_table(location, ["path"], MOST_SESSIONS)
+    if "session" not in table.columns:
+        table = table.with_columns(
+            session=pl.concat_str("path", pl.col("^(side|start)$"), separator=":", ignore_nulls=True)
+        )
+    refuse(table, pl.col("session").is_null(), "the session is empty")
+    return _standard(table.drop_nulls("session"))
+
+
+def _standard(table: pl.DataFrame) -> pl.DataFrame:
+    refuse(table, pl.col("session").str.contains(r"\p{Cc}"), "the session holds a control character or an open quote")
     has_roles = "role" in table.columns
     absent = [pl.lit(None, pl.String).alias(name) for name in _ALWAYS_PRESENT if name not in table.columns]
     table = table.with_columns(*absent, pl.col("path").str.replace_all("\\", "/", literal=True))
@@ -113,4 +197,4 @@ def _read_sessions(location: Location) -> pl.DataFrame:
         refuse(table, faulty, f"{column} must be a number of seconds, 0 or more", "session", column)
         table = table.with_columns(seconds)
     refuse(table, pl.col("end") <= pl.col("start").fill_null(0), "end must come after start", "session")
-    return table
+    return with_standard_marks(table) if "speech" in table.columns else table

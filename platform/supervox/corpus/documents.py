@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from supervox.corpus.files import Location, cause
 from supervox.errors import SupervoxError
+
+_NOT_WESTERN = rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|[\x80-\xff][\x83\x86-\x89]|[\x83\x86-\x89][\x80-\xff]"
 
 
 def read_bytes(location: Location) -> bytes:
@@ -20,9 +23,15 @@ def read_bytes(location: Location) -> bytes:
 
 
 def encoding_of(data: bytes) -> str:
-    """UTF-8, 16 or 32 as the first bytes say; what is not valid UTF-8 was saved by Windows."""
+    """UTF-8, 16 or 32 as the first bytes say; what is not valid UTF-8 was saved by Windows.
+
+    Western languages have no long runs of accented letters, nor daggers among them. Other scripts do, and their Windows
+    encodings cannot be told apart.
+    """
     encoding = json.detect_encoding(data)
-    if encoding == "utf-8" and data.decode(errors="ignore").encode() != data:
+    if encoding == "utf-8" and not data.isascii() and data.decode(errors="ignore").encode() != data:
+        if re.search(_NOT_WESTERN, data):
+            raise UnicodeError("its encoding is neither Unicode nor Windows-1252. Save it as UTF-8")
         return "cp1252"
     return encoding
 

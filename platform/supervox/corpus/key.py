@@ -4,7 +4,6 @@ Each trial is one integer, of its model, its test, its conditions and its label.
 and scores find their trial by binary search.
 """
 
-import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,9 +12,6 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.corpus.files import Location
-from supervox.corpus.protocol import LABELS
-from supervox.corpus.tables import read_batches, refuse, standardise, without_formula_guard
 from supervox.errors import MOST_NAMES, SupervoxError, listing
 
 _ID_BITS, _CONDITION_BITS = 24, 15
@@ -31,18 +27,6 @@ class Chunk(NamedTuple):
     sessions: Array
     conditions: Array  # rows of `Key.conditions`
     is_target: Array
-
-
-def read_trials(url: str | os.PathLike[str], value: str) -> Iterator[pl.DataFrame]:
-    """Batches of a table of `model`, `session` and `score` or `label`. Without a header, they come in that order."""
-    for batch in read_batches(Location.of(url), ["model", "session", value], header_optional=True):
-        batch = batch.with_columns(without_formula_guard(pl.col("model", "session")))
-        if value == "label":
-            yield standardise(batch, "label", LABELS, optional=False)
-        else:
-            score = pl.col("score").str.replace_many([",", "\N{MINUS SIGN}"], [".", "-"]).cast(pl.Float64, strict=False)
-            refuse(batch, ~score.is_finite().fill_null(False), "a score must be a finite number", "score")
-            yield batch.with_columns(score)
 
 
 class _Numbering:

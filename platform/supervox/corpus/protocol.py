@@ -4,19 +4,18 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.files import Location
-from supervox.corpus.tables import read_table, refuse, standardise
-from supervox.errors import SupervoxError, listing
+from supervox.corpus.tables import LABELS, read_table, refuse, standardise
+from supervox.errors import SupervoxError
 
 type ListUrl = str | os.PathLike[str] | None
 
-LABELS = {
-    "target": "tgt tar true t yes y 1 1.0 same",
-    "nontarget": "non imp impostor imposter false f no n 0 0.0 -1 different",
-}
+_PAIR = pl.col("model").hash(1) ^ pl.col("session").hash(2)
+"""A number for a trial. It finds the few rows whose text is worth comparing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,11 @@ class Protocol:
     @classmethod
     def listed(cls, enrolment: pl.DataFrame, trials: pl.DataFrame) -> "Protocol":
         """Only the models that some trial names are enrolled."""
-        return cls(enrolment.join(trials, on="model", how="semi"), trials["session"].unique(), trials)
+        return cls(
+            enrolment.filter(pl.col("model").is_in(trials["model"].unique().implode())),
+            trials["session"].unique(),
+            trials,
+        )
 
     @property
     def has_trials(self) -> bool:
@@ -136,10 +139,10 @@ class Lists:
     def _read(self, locations: list[Location], *, labelled: bool = False) -> pl.DataFrame | None:
         if not locations:
             return None
-        table = pl.concat([read_table(each, ["model", "session"]) for each in locations], how="diagonal")
+        table = pl.concat([read_table(each, ["model", "session"]) for each in locations], how="diagonal", rechunk=False)
         unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
         refuse(table, unknown, "sessions that the catalog lacks", "session")
-        refuse(table, ~pl.struct("model", "session").is_first_distinct(), "duplicate rows", "model", "session")
+        refuse(_alike(table), ~pl.struct("model", "session").is_first_distinct(), "duplicate rows", "model", "session")
         if not labelled or "label" not in table.columns:
             return table
         return (
@@ -149,10 +152,19 @@ class Lists:
         )
 
 
+def _alike(table: pl.DataFrame) -> pl.DataFrame:
+    """The rows that may repeat another."""
+    pairs = np.sort(table.select(_PAIR).to_series().to_numpy())
+    repeated = pl.Series(pairs[1:][pairs[1:] == pairs[:-1]])
+    return table.filter(_PAIR.is_in(repeated.implode())) if len(repeated) else table.clear()
+
+
 def _joined(enrolment: pl.DataFrame, trials: pl.DataFrame) -> Protocol:
     unknown = ~pl.col("model").is_in(enrolment["model"].unique().implode())
     refuse(trials, unknown, "models that the enrolment list lacks", "model")
-    own = trials.join(enrolment, on=["model", "session"], how="semi", maintain_order="left")
+    own = trials.filter(_PAIR.is_in(enrolment.select(_PAIR).to_series().implode())).join(
+        enrolment, on=["model", "session"], how="semi", maintain_order="left"
+    )
     refuse(own, pl.lit(True), "trials that test a model on a session that enrols it", "model", "session")
     return Protocol.listed(enrolment, trials)
 
@@ -162,21 +174,6 @@ def _shared(catalog: Catalog, trained_on: pl.DataFrame) -> pl.DataFrame:
     return with_speakers(catalog.sessions).join(
         with_speakers(trained_on), on=["session", "speaker"], how="semi", nulls_equal=True
     )
-
-
-def refuse_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> None:
-    """Stop if an evaluated session, or its speaker, is among those that train the system."""
-    sessions, shared = with_speakers(catalog.sessions), _shared(catalog, trained_on)
-    leaks = sessions.filter(
-        pl.col("session").is_in(protocol.sessions.implode()),
-        pl.col("session").is_in(shared["session"].implode()) | pl.col("speaker").is_in(shared["speaker"].implode()),
-    )
-    if not leaks.is_empty():
-        names = leaks.select(pl.coalesce(pl.format("{} (speaker {})", "session", "speaker"), "session")).to_series()
-        raise SupervoxError(
-            "The lists name sessions or speakers of the background or the calibration, whose scores would be wrong. "
-            f"Take them out of one or the other: {listing(names)}"
-        )
 
 
 def with_speakers(sessions: pl.DataFrame) -> pl.DataFrame:

@@ -3,20 +3,32 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import IO
 
 import polars as pl
 
-from supervox.corpus.delimited import Batch, read_delimited
+from supervox.corpus.delimited import BATCH_BYTES, Batch, read_delimited
 from supervox.corpus.files import Location, cause
-from supervox.errors import SupervoxError, listing
+from supervox.errors import MOST_NAMES, SupervoxError, listing
 
 FILE, ROW = "_file", "_row"
+MOST_ROWS = 100_000_000
+"""Of a table that is held whole."""
+
+LABELS = {
+    "target": "tgt tar true t yes y 1 1.0 same genuine knowntarget",
+    "nontarget": "non nontgt imp impostor imposter false f no n 0 0.0 -1 different",
+}
 
 _PACKED = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"  # zip (also xlsx), xls, gzip
 _OTHER_NAMES = {
     "model": "modelid",
-    "session": "sessionid segment segmentid",
-    "speaker": "speakerid subjectid",
+    "session": "sessionid segment segmentid utt uttid utterance utteranceid",
+    "path": "filepath audiopath file filename wav",
+    "speaker": "speakerid subjectid spk spkid",
     "gender": "sex",
     "score": "llr",
     "label": "targettype",
@@ -25,22 +37,36 @@ _PARQUET_ROWS = 1 << 21
 _FORMULA = r"[=@]|[+-].*[^\w./-]"  # a sign before a plain word, as in the id -x7Qa, can call nothing
 
 
-def read_table(location: Location, required: Sequence[str]) -> pl.DataFrame:
+_faults: ContextVar[list[str] | None] = ContextVar("faults", default=None)
+
+
+@dataclass(frozen=True)
+class HeldTable(Location):
+    """A table that an importer made, which is read wherever a file could be."""
+
+    table: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False, compare=False)
+
+
+def read_table(location: Location, required: Sequence[str], most: int = MOST_ROWS) -> pl.DataFrame:
     """Read CSV or Parquet. Column names are lower case, and an empty cell is null."""
-    return pl.concat(read_batches(location, required))
+    return pl.concat(read_batches(location, required, most=most), rechunk=False)
 
 
 def read_batches(
-    location: Location, required: Sequence[str], *, header_optional: bool = False
+    location: Location, required: Sequence[str], *, header_optional: bool = False, most: int | None = None
 ) -> Iterator[pl.DataFrame]:
-    system, path = location.open_file_system()
+    if isinstance(location, HeldTable):
+        yield with_origin(location.table, location)
+        return
     rows = 0
     try:
-        with system.open(path, "rb") as file:
+        with location.open() as file:
             magic = file.read(4)
             file.seek(0)
             if magic.startswith(_PACKED):
                 raise SupervoxError(f"{location} is a spreadsheet or a compressed file. Save it as CSV or Parquet")
+            if most is not None and _has_more_rows(file, most, parquet=magic == b"PAR1"):
+                raise SupervoxError(f"{location} has more rows than the limit of {most:,}. Split the job")
             if magic == b"PAR1":
                 batches = _read_parquet(file.read())
             else:
@@ -56,6 +82,23 @@ def read_batches(
         raise SupervoxError(f"{location} has no rows under its header")
 
 
+def with_origin(table: pl.DataFrame, location: Location) -> pl.DataFrame:
+    """Rows that do not say where they are from are counted from 1."""
+    if FILE in table.columns:
+        return table
+    return table.with_row_index(ROW, 1).with_columns(pl.lit(str(location), pl.Categorical).alias(FILE))
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Within this, `refuse` adds its message to the list and reading goes on, with the faulty rows."""
+    token = _faults.set(faults := list[str]())
+    try:
+        yield faults
+    finally:
+        _faults.reset(token)
+
+
 def refuse(table: pl.DataFrame, faulty: pl.Expr, problem: str, *shown: str) -> None:
     """Stop if any row is faulty, naming each by its number and by the columns `shown`."""
     if (rows := table.filter(faulty)).is_empty():
@@ -68,8 +111,11 @@ def refuse(table: pl.DataFrame, faulty: pl.Expr, problem: str, *shown: str) -> N
             places = names.select(pl.format("{} (row {})", "value", ROW))
         else:
             places = found.select(pl.format("row {}", ROW))
-        messages.append(f"{file}: {problem}: {listing(places.to_series())}")
-    raise SupervoxError("\n".join(messages))
+        more = f" and {len(places) - MOST_NAMES:,} more" * (len(places) > MOST_NAMES)
+        messages.append(f"{file}: {problem}: {listing(places.to_series().head(MOST_NAMES))}{more}")
+    if (faults := _faults.get()) is None:
+        raise SupervoxError("\n".join(messages))
+    faults += messages
 
 
 def standardise(
@@ -79,6 +125,8 @@ def standardise(
     meaning = meanings(spellings)
     typed = {text: re.sub(r"(?<=\w)[-_ ]", "", text.lower()) for text in table[column].unique().drop_nulls()}
     known = {text: meaning[word] or None for text, word in typed.items() if word in meaning}
+    if all(known.get(text) == text for text in typed) and (optional or not table[column].has_nulls()):
+        return table
     unknown = ~pl.col(column).is_in(pl.Series(list(known), dtype=pl.String).implode()).fill_null(optional)
     choices = " or ".join(value for value in spellings if value)
     refuse(table, unknown, f"unknown {column}; use {choices}", "session", column)
@@ -102,7 +150,24 @@ def _standard_names(typed: Sequence[str]) -> list[str]:
     """In lower case. A column's other usual name counts only if its own is absent."""
     names = [name.strip().lower() for name in typed]
     meaning = meanings({name: others for name, others in _OTHER_NAMES.items() if name not in names})
-    return [meaning.get(re.sub("[ _-]", "", name), name) for name in names]
+    words = [re.sub("[ _-]", "", name) for name in names]
+    chosen = {standard: words.index(word) for word, standard in reversed(meaning.items()) if word in words}
+    renamed = {place: standard for standard, place in chosen.items()}
+    return [renamed.get(place, name) for place, name in enumerate(names)]
+
+
+def _has_more_rows(file: IO[bytes], most: int, *, parquet: bool) -> bool:
+    """Counting is far quicker than reading, and takes no memory."""
+    size, rows = file.seek(0, 2), 0
+    file.seek(0)
+    if parquet:
+        rows = pl.scan_parquet(file.read()).select(pl.len()).collect().item()
+    elif size > 4 * most:
+        rows = -1  # the header
+        while rows <= most and (block := file.read(BATCH_BYTES)):
+            rows += block.count(b"\n") or block.count(b"\r")
+    file.seek(0)
+    return rows > most
 
 
 def _read_parquet(data: bytes) -> Iterator[Batch]:
@@ -125,4 +190,5 @@ def _tidy(location: Location, batch: Batch, required: Sequence[str]) -> pl.DataF
     for name in required:
         refuse(table, pl.col(name).is_null(), f"the {name} is empty")
         refuse(table, pl.col(name).str.contains(r"\p{Cc}"), f"the {name} holds a control character or an open quote")
-    return table
+    guarded = [name for name in names if name and table[name].str.starts_with("'").any()]
+    return table.drop_nulls(required).with_columns(without_formula_guard(pl.col(name)) for name in guarded)

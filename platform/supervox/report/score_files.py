@@ -12,8 +12,9 @@ import polars as pl
 import xarray as xr
 from zarr.codecs import ZstdCodec
 
-from supervox.corpus.key import read_trials
+from supervox.corpus.files import Location
 from supervox.corpus.tables import with_formula_guard
+from supervox.corpus.trial_files import read_trials
 from supervox.errors import SupervoxError
 
 _CHUNK_TRIALS = 1 << 20
@@ -57,7 +58,7 @@ def read_scores(url: str | os.PathLike[str]) -> tuple[Iterator[pl.DataFrame], bo
     """Batches of scores, and whether they are log-likelihood ratios. A run says; a table is taken to be."""
     path = Path(url).expanduser()
     if not path.is_dir():
-        return read_trials(url, "score"), True
+        return read_trials(Location.of(url), "score"), True
     found = next((each for each in (path / "scores.zarr", path) if (each / "score/zarr.json").exists()), None)
     if found is None:
         raise SupervoxError(f"{path} holds no scores.zarr. Name a run's output folder, or a table of scores")

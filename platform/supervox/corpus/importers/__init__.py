@@ -1,0 +1,53 @@
+"""Corpora in other layouts, read as a catalog's tables."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from supervox.corpus.files import Location
+from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit, sre16, voxceleb
+from supervox.corpus.importers.source import Imported, Release, Source, Tree
+from supervox.corpus.trial_files import read_list
+from supervox.errors import SupervoxError, listing
+
+READERS: dict[str, Callable[[Release], Imported]] = {
+    "folder": folders.read_folder,
+    "kaldi": kaldi.read,
+    "lhotse": lhotse.read,
+    "librispeech": folders.read_librispeech,
+    "sidekit": sidekit.read,
+    "voxceleb": voxceleb.read,
+    **dict.fromkeys(nist.CORE_TESTS, nist.read),
+    **dict.fromkeys(("sre16", "sre18", "sre19", "sre21", "sre24"), sre16.read),
+}
+_ONLY_FOR = {"condition": "sre", "key_columns": "sre0|sre10", "segments": "kaldi|lhotse"}
+
+
+def read_source(source: Source, folder: Location) -> Imported:
+    """The source's paths are relative to `folder`."""
+    if source.format not in READERS:
+        raise SupervoxError(f"Unknown format {source.format}. Use {listing(READERS)}")
+    for option, formats in _ONLY_FOR.items():
+        if getattr(source, option) != Source.model_fields[option].default and not re.match(formats, source.format):
+            raise SupervoxError(f"The option {option} does not apply to the format {source.format}")
+    root = _root(source.root, folder)
+    audio, enroll, trials = (folder / each if each else None for each in (source.audio, source.enroll, source.trials))
+    if source.format == "voxceleb" and str(root).endswith(".txt"):
+        root, trials = root.parent, root
+    if source.format in nist.CORE_TESTS and str(root).endswith(".ndx"):
+        root, source = root.parent, source.model_copy(update={"condition": nist.condition_of(str(root))})
+    tree = Tree(root)
+    imported = READERS[source.format](Release(source, tree, Tree(audio) if audio else tree, enroll, trials))
+    named = {"enroll": enroll, "trials": trials}
+    added = {kind: read_list(each) for kind, each in named.items() if each and kind not in imported.lists}
+    return replace(imported, lists=imported.lists | added)
+
+
+def _root(text: str, folder: Location) -> Location:
+    """Only variables named as roots are read, so that a catalog cannot put a secret into a path."""
+    if not re.fullmatch(r"\$\w+_ROOT", text):
+        return folder / os.path.expanduser(text)
+    if not (value := os.environ.get(text[1:])):
+        raise SupervoxError(f"Set {text[1:]} to the corpus's folder or URL")
+    return replace(Location.of(value), options=folder.options)

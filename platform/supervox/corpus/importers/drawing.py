@@ -1,0 +1,94 @@
+"""Protocols for a corpus that has none. What is drawn follows from the ids and the seed, never from row order."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from supervox.corpus.importers.source import Imported, Source, among, roles
+from supervox.errors import SupervoxError
+from supervox.hashing import fraction
+
+_MOST_SPEAKERS = 200  # unless more are asked for
+_ENROLLING, _TESTS = 3, 20  # sessions of a speaker, at most
+_MOST_IMPOSTORS = 200  # models that a test meets
+
+
+def with_protocol(imported: Imported, source: Source) -> Imported:
+    """Evaluated speakers never train. One recording enrols each, and the others meet the models of their gender."""
+    table, seed = _with_origins(imported.sessions, source.seed), source.seed
+    able = table.filter(pl.col("speaker").is_not_null(), pl.col("recording").n_unique().over("speaker") > 1)
+    has_roles = not table["role"].has_nulls()
+    speakers = _in_turn(able.filter(role="eval") if has_roles else able, seed)
+    total = table["speaker"].drop_nulls().n_unique()
+    wanted = source.eval_speakers or min(_MOST_SPEAKERS, len(speakers) if has_roles else max(4, total // 4))
+    speakers = speakers.head(wanted if has_roles else min(wanted, max(0, total - 2)))
+    if source.eval_speakers and len(speakers) < wanted:
+        raise SupervoxError(f"Only {len(speakers)} speakers can be evaluated: each needs two recordings, and two train")
+
+    chosen = table.filter(among("speaker", speakers)).sort("_draw")
+    enrols = pl.col("recording") == pl.col("recording").first().over("speaker")
+    place = pl.int_range(pl.len()).over("speaker")
+    enrolment = chosen.filter(enrols).filter(place < _ENROLLING).with_columns(model="speaker")
+    trials = _trials(enrolment, chosen.filter(~enrols).filter(place < _TESTS))
+    if trials["label"].n_unique() < 2:
+        note = "Drew no protocol: it takes two speakers of a gender with two recordings each, and two more to train."
+        return replace(imported, notes=(*imported.notes, note))
+    # The other party to an evaluated call is heard in it too.
+    free = ~among("recording", chosen["recording"]) & pl.col("speaker").is_not_null()
+    role = table.select(roles(free & pl.col("role").ne_missing("eval"))).to_series()
+    lists = {"enroll": enrolment.select("model", "session").sort("model", "session"), "trials": trials}
+    note = f"Drew a protocol for {len(speakers):,} of {total:,} speakers."
+    return Imported(imported.audio_root, imported.sessions.with_columns(role), lists, (*imported.notes, note))
+
+
+def with_gallery(imported: Imported, source: Source) -> Imported:
+    """An open-set task: some enrolled speakers form a gallery, and the rest are strangers or train, half and half."""
+    if "enroll" not in imported.lists:
+        raise SupervoxError(f"A gallery is drawn from an enrolment list, and {source.root} has none")
+    table = _with_origins(imported.sessions, source.seed).drop_nulls("speaker")
+    enrolment = imported.lists["enroll"].join(table.select("session", "speaker", "gender"), on="session")
+    size = min(source.gallery or 0, table["speaker"].n_unique() // 2)
+    if (gallery := _in_turn(enrolment, source.seed).head(size)).is_empty():
+        raise SupervoxError(f"A gallery needs known speakers, and {source.root} has no key that names them")
+    enrolment = enrolment.filter(among("speaker", gallery), pl.col("model") == pl.col("model").min().over("speaker"))
+    others = table.filter(~among("speaker", gallery)).select("speaker", "gender").unique("speaker")
+    others = others.join(_in_turn(others, source.seed).to_frame().with_row_index("_turn"), on="speaker")
+    training = others.filter(pl.col("_turn").rank("ordinal").over("gender") % 2 == 1)["speaker"]
+    tested = imported.lists.get("trials", table.filter(~among("session", imported.lists["enroll"]["session"])))
+    used = table.filter(among("session", enrolment["session"]))["recording"]
+    probes = table.filter(among("session", tested["session"]), ~among("speaker", training), ~among("recording", used))
+    lists = {"enroll": enrolment.select("model", "session"), "probes": probes.select("session").sort("session")}
+    return replace(imported, sessions=imported.sessions.with_columns(roles(among("speaker", training))), lists=lists)
+
+
+def _with_origins(sessions: pl.DataFrame, seed: int) -> pl.DataFrame:
+    absent = [pl.lit(None, pl.String).alias(name) for name in ("speaker", "recording") if name not in sessions.columns]
+    return sessions.with_columns(absent).with_columns(
+        pl.col("gender").fill_null(""),
+        recording=pl.coalesce("recording", "path"),
+        _draw=_draws(sessions["session"], seed),
+    )
+
+
+def _draws(names: pl.Series, seed: int) -> pl.Series:
+    return pl.Series([fraction(f"protocol {seed}:{name}") for name in names], dtype=pl.Float64)
+
+
+def _in_turn(sessions: pl.DataFrame, seed: int) -> pl.Series:
+    """The speakers in a random order, a pair of each gender at a time."""
+    speakers = sessions.group_by("speaker").agg(pl.col("gender").max())
+    speakers = speakers.with_columns(_draw=_draws(speakers["speaker"], seed))
+    return speakers.sort((pl.col("_draw").rank("ordinal").over("gender") - 1) // 2, "gender", "_draw")["speaker"]
+
+
+def _trials(enrolment: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
+    models = enrolment.unique("model", keep="first", maintain_order=True)
+    models = models.select(
+        "model", "gender", heard="recording", _group=pl.int_range(pl.len()).over("gender") // _MOST_IMPOSTORS
+    )
+    tests = tests.select("session", "speaker", "recording").join(
+        models.select("gender", "_group", speaker="model"), on="speaker"
+    )
+    trials = models.join(tests, on=["gender", "_group"]).filter(pl.col("heard") != pl.col("recording"))
+    label = pl.when(pl.col("model") == pl.col("speaker")).then(pl.lit("target")).otherwise(pl.lit("nontarget"))
+    return trials.select("model", "session", label=label).sort("model", "session")

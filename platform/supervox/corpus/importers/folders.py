@@ -1,0 +1,50 @@
+"""Corpora whose folders say who speaks."""
+
+import polars as pl
+
+from supervox.corpus.importers.source import AUDIO, Imported, Release, roles
+from supervox.corpus.lines import read_lines, split_fields
+from supervox.corpus.tables import FILE, ROW, read_table, refuse
+
+
+def read_folder(release: Release) -> Imported:
+    """SPEAKER/FILE, or SPEAKER/RECORDING/FILE. A speakers.csv adds columns, such as `gender`."""
+    table = release.audio.audio().with_columns(parts=pl.col("path").str.split("/"))
+    parts = pl.col("parts")
+    if (loose := table.filter(parts.list.len() < 2)).height == table.height:
+        raise release.lacks("folder with audio files in it")
+    table = table.filter(parts.list.len() > 1)
+    # A lone folder at the top, such as `wav`, is no speaker.
+    while table.select((parts.list.first().n_unique() == 1) & (parts.list.len().min() > 2)).item():
+        table = table.with_columns(parts.list.slice(1))
+    name = parts.list.join("/")
+    bare = name.str.replace(AUDIO, "")
+    sessions = table.select(
+        session=pl.when(bare.is_unique()).then(bare).otherwise(name),
+        path="path",
+        speaker=parts.list.first(),
+        recording=parts.list.head(pl.max_horizontal(parts.list.len() - 1, 2)).list.join("/").str.replace(AUDIO, ""),
+    )
+    if listed := release.tree.one(r"speakers\.(csv|tsv)"):
+        speakers = read_table(listed, ["speaker"])
+        refuse(speakers, ~pl.col("speaker").is_first_distinct(), "duplicate speaker", "speaker")
+        sessions = sessions.join(speakers.drop(FILE, ROW), on="speaker", how="left")
+    notes = (f"Left out {len(loose):,} audio files that are in no speaker's folder.",) * bool(len(loose))
+    return Imported(release.audio.root, sessions, notes=notes)
+
+
+def read_librispeech(release: Release) -> Imported:
+    """A chapter is a recording. Where there are training subsets and others, the others are evaluated."""
+    pattern = r"(?:(?<subset>[^/]+)/)?(?<speaker>\d+)/\d+/(?<session>(?<recording>\d+-\d+)-\d+)\.\w+$"
+    found = release.audio.audio().with_columns(pl.col("path").str.extract_groups(pattern).struct.unnest())
+    if (sessions := found.drop_nulls("session")).is_empty():
+        raise release.lacks("file like READER/CHAPTER/READER-CHAPTER-0000.flac")
+    training = sessions["subset"].str.starts_with("train").fill_null(False)
+    if training.any() and not training.all():
+        sessions = sessions.with_columns(roles(pl.lit(training)))
+    listed = release.tree.one(r"speakers\.txt") or release.tree.root.parent / "SPEAKERS.TXT"
+    if not listed.exists():
+        return Imported(release.audio.root, sessions, notes=("There is no SPEAKERS.TXT, so genders are unknown.",))
+    lines = read_lines(listed).filter(~pl.col("line").str.starts_with(";"))
+    genders = split_fields(lines, ["speaker", "gender"], r"[^\s|]+").drop(FILE, ROW).unique("speaker")
+    return Imported(release.audio.root, sessions.join(genders, on="speaker", how="left"))

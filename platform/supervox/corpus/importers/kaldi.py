@@ -1,0 +1,112 @@
+"""A Kaldi data directory, or a folder of them."""
+
+import posixpath
+
+import polars as pl
+
+from supervox.corpus.files import Location
+from supervox.corpus.importers.pipes import parse_entry
+from supervox.corpus.importers.segments import as_speech
+from supervox.corpus.importers.source import Imported, Release, among, header_of, roles
+from supervox.corpus.lines import read_fields, read_lines, with_numbers
+from supervox.corpus.tables import FILE, ROW, refuse
+from supervox.corpus.trial_files import read_list
+
+_CUT = {"path": pl.String, "side": pl.String, "start": pl.Float64, "end": pl.Float64, "in_samples": pl.Boolean}
+
+
+def read(release: Release) -> Imported:
+    tree = release.tree
+    names = [posixpath.dirname(path) for path in tree.named(r"wav\.scp") if path.count("/") < 2]
+    if not (names := [""] if "" in names else names):
+        raise release.lacks("wav.scp, nor has any folder in it")
+    recordings = pl.concat(_recordings(tree.root / name).with_columns(subset=pl.lit(name)) for name in names)
+    root, recordings = release.placed(recordings)
+    parts = [_utterances(tree.root / name, _in_seconds(recordings.filter(subset=name), root)) for name in names]
+    sessions = pl.concat(parts, how="diagonal")
+    listed = release.trials or tree.one("trials")
+    trials = read_list(listed) if listed else None
+    lists = {} if trials is None else {"trials": trials}
+    if release.options.segments == "speech":
+        sessions = as_speech(sessions, root)
+    enrolment = read_list(release.enroll) if release.enroll else _enrolment(sessions, trials)
+    if not enrolment.is_empty():
+        lists["enroll"] = enrolment
+    if lists and len(names) > 1:
+        used = among("session", pl.concat(each["session"] for each in lists.values())).any().over("subset")
+        sessions = sessions.with_columns(roles(~used & ~pl.col("subset").str.contains("(?i)test|eval")))
+    # Recipes copy a directory into subsets, such as one for each gender.
+    same = ["session", "path", "side", "start", "end"]
+    sessions = sessions.sort(pl.col("speaker").is_null(), maintain_order=True).unique(same, keep="first")
+    return Imported(root, sessions, lists)
+
+
+def _recordings(folder: Location) -> pl.DataFrame:
+    parts = pl.col("line").str.extract_groups(r"^(?<recording>\S+)\s*(?<entry>.*)").struct.unnest()
+    table, cuts, faults = read_lines(folder / "wav.scp").select(FILE, ROW, parts), [], []
+    refuse(table, pl.col("entry") == "", "no file or command after the id", "recording")
+    refuse(table, ~pl.col("recording").is_first_distinct(), "duplicate id", "recording")
+    for entry in table["entry"]:
+        try:
+            cuts.append(vars(parse_entry(entry)))
+            faults.append("")
+        except ValueError as error:
+            cuts.append({})
+            faults.append(str(error))
+    for fault in sorted(set(faults) - {""})[:1]:
+        problem = f"{fault}. supervox runs no command: write the audio to files, and list those"
+        refuse(table, pl.lit(pl.Series(faults)) == fault, problem, "recording")
+    return table.drop("entry").hstack(pl.DataFrame(cuts, _CUT)).drop_nulls("path")
+
+
+def _in_seconds(recordings: pl.DataFrame, root: Location) -> pl.DataFrame:
+    cuts = recordings.select("path", "in_samples").iter_rows()
+    rates = pl.Series([header_of(root / path).rate if in_samples else 1 for path, in_samples in cuts])
+    return recordings.with_columns(pl.col("start") / rates, pl.col("end") / rates).drop("in_samples")
+
+
+def _utterances(folder: Location, recordings: pl.DataFrame) -> pl.DataFrame:
+    if (folder / "segments").exists():
+        table = _segments(folder / "segments", recordings)
+    else:
+        # Entries that are cut from one file are one recording.
+        table = recordings.with_columns(session="recording", recording="path")
+    table = table.with_columns(speaker=pl.lit(None, pl.String))
+    if (folder / "utt2spk").exists():
+        table = _looked_up(table.drop("speaker"), read_fields(folder / "utt2spk", "session speaker"), "session")
+        refuse(table, pl.col("speaker").is_null(), "utterances that utt2spk lacks", "session")
+    if (folder / "spk2gender").exists():
+        table = _looked_up(table, read_fields(folder / "spk2gender", "speaker gender"), "speaker")
+    # Kaldi's way to say that speakers are unknown is to make each utterance its own.
+    return table.with_columns(speaker=pl.when((pl.col("speaker") != pl.col("session")).any()).then("speaker"))
+
+
+def _looked_up(table: pl.DataFrame, values: pl.DataFrame, key: str) -> pl.DataFrame:
+    values = values.unique(pl.exclude(ROW), keep="first", maintain_order=True)
+    refuse(values, ~pl.col(key).is_first_distinct(), "a second, different entry", key)
+    return table.join(values.drop(FILE, ROW), on=key, how="left", maintain_order="left")
+
+
+def _segments(location: Location, recordings: pl.DataFrame) -> pl.DataFrame:
+    table = with_numbers(read_fields(location, "session recording from to channel?"), "from", "to")
+    refuse(table, ~among("recording", recordings["recording"]), "recordings that wav.scp lacks", "recording")
+    refuse(table, ~pl.col("channel").is_in(["0", "1"]), "the channel must be 0 or 1", "session")
+    table = table.join(recordings.drop(FILE, ROW), on="recording", maintain_order="left")
+    offset = pl.col("start").fill_null(0)
+    return table.with_columns(
+        start=offset + pl.col("from"),
+        end=pl.min_horizontal("end", pl.when(pl.col("to") != -1).then(offset + pl.col("to"))),
+        side=pl.coalesce("side", pl.col("channel").replace({"0": "a", "1": "b"})),
+    ).drop("from", "to", "channel")
+
+
+def _enrolment(sessions: pl.DataFrame, trials: pl.DataFrame | None) -> pl.DataFrame:
+    """A model is a speaker of the enrolment directory, or a speaker less their tests, or one utterance."""
+    enrolling = sessions.filter(pl.col("subset").str.contains("(?i)enrol"))
+    if enrolling.is_empty() and trials is not None:
+        enrolling = sessions.filter(~among("session", trials["session"]), among("speaker", trials["model"]))
+    found = enrolling.select(FILE, ROW, model=pl.coalesce("speaker", "session"), session="session")
+    if trials is not None:
+        alone = sessions.filter(among("session", trials["model"]), ~among("session", found["model"]))
+        found = pl.concat([found, alone.select(FILE, ROW, model="session", session="session")])
+    return found.unique(["model", "session"], keep="first", maintain_order=True)

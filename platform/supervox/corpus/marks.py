@@ -1,0 +1,75 @@
+"""Outside speech marks as a catalog's `speech` column: spans in seconds, such as `1.5-9.75 12-20.1`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from supervox.corpus.files import Location
+from supervox.corpus.lines import read_lines, split_fields, with_numbers
+from supervox.corpus.tables import refuse
+from supervox.errors import SupervoxError, listing
+
+NO_SPEECH = "none"
+STEM = r"([^/]*?)(?:\.\w+)?(?:::.*)?$"
+"""A path's file name, without its suffix."""
+
+_SPAN = re.compile(r"(\d{1,9}(?:[.,]\d+)?)-(\d{1,9}(?:[.,]\d+)?)", re.ASCII)
+_CHANNELS = {"1": "a", "2": "b", "a": "a", "b": "b"}
+
+
+def as_marks(spans: Iterable[tuple[float, float]]) -> str:
+    """Sorted, merged and to the microsecond, so that the same speech is the same text."""
+    merged: list[list[float]] = []
+    for start, end in sorted((round(start, 6), round(end, 6)) for start, end in spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], end)
+        elif end > start:
+            merged.append([start, end])
+    return " ".join("-".join(f"{time:f}".rstrip("0").rstrip(".") for time in span) for span in merged) or NO_SPEECH
+
+
+def with_standard_marks(sessions: pl.DataFrame) -> pl.DataFrame:
+    standard = pl.Series([text and _standard(text) for text in sessions["speech"]], dtype=pl.String)
+    problem = f"speech must be spans in seconds, as in 1.5-9.75 12-20.1, or {NO_SPEECH}"
+    refuse(sessions, pl.col("speech").is_not_null() & pl.lit(standard).is_null(), problem, "session")
+    return sessions.with_columns(speech=standard)
+
+
+def _standard(text: str) -> str | None:
+    if text.lower() == NO_SPEECH:
+        return NO_SPEECH
+    found = [_SPAN.fullmatch(word) for word in re.split(r"[,;]?\s+|;", re.sub(r"\s*[-\u2013]\s*", "-", text))]
+    spans = [(float(each[1].replace(",", ".")), float(each[2].replace(",", "."))) for each in found if each]
+    return as_marks(spans) if len(spans) == len(found) and all(start < end for start, end in spans) else None
+
+
+def with_rttm(sessions: pl.DataFrame, files: Sequence[Location]) -> pl.DataFrame:
+    """Mark the sessions that the files name by id, by recording or by file name."""
+    turns: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for turn in pl.concat(map(_read_rttm, files)).iter_rows(named=True):
+        turns[turn["file"]].append(turn)
+    absent = [pl.lit(None, pl.String).alias(name) for name in ("speaker", "recording", "speech")]
+    table = sessions.with_columns(each for each in absent if each.meta.output_name() not in sessions.columns)
+    table = table.select("session", "recording", pl.col("path").str.extract(STEM), "side", "speaker", "speech")
+    if not any(table[name].is_in(list(turns)).any() for name in ("session", "recording", "path")):
+        raise SupervoxError(f"{listing(files)} names no session, recording or file of the catalog: {listing(turns)}")
+    speakers, marks = set(table["speaker"].drop_nulls()), []
+    for session, recording, stem, side, speaker, given in table.iter_rows():
+        found = turns.get(session) or turns.get(stem) or turns.get(recording) or []
+        own = [each for each in found if side in (None, each["side"]) or (session in turns and session != stem)]
+        if speaker is not None and any(each["speaker"] in speakers for each in found):
+            own = [each for each in own if each["speaker"] == speaker]
+        marks.append(as_marks((each["start"], each["start"] + each["duration"]) for each in own) if found else given)
+    return sessions.with_columns(speech=pl.Series(marks, dtype=pl.String))
+
+
+def _read_rttm(location: Location) -> pl.DataFrame:
+    lines = read_lines(location).filter(pl.col("line").str.contains(r"^(?i)speaker\s"))
+    turns = split_fields(lines, ["_", "file", "side", "start", "duration", "_?", "_?", "speaker?"])
+    turns = with_numbers(turns, "start", "duration")
+    refuse(turns, pl.min_horizontal("start", "duration") < 0, "a time is negative")
+    channels = _CHANNELS | {"0": "a", "1": "b"} if (turns["side"] == "0").any() else _CHANNELS
+    return turns.with_columns(pl.col("side").str.to_lowercase().replace(channels))
