@@ -1,6 +1,7 @@
 """An HTTP proxy on loopback that makes a server slow or unreliable, and notes each request."""
 
 import asyncio
+import itertools
 import threading
 from contextlib import suppress
 
@@ -88,3 +89,9 @@ class Proxy:
 
 def _passed_on(headers):
     return {name: value for name, value in headers.items() if name.lower() not in _PER_HOP}
+
+
+def every(period, faults=(503, "drop", 500, "cut", 429)):
+    """A `fault` that spoils one request in `period`, each time in the next way."""
+    plan = itertools.cycle([each for fault in faults for each in (fault, *[None] * (period - 1))])
+    return lambda method, path: next(plan)

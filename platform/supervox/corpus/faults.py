@@ -54,20 +54,15 @@ def patiently[T](request: Callable[[], T], origin: str, name: object, secrets: I
     began = time.monotonic()
     try:
         try:
-            result = request()  # most succeed, and need not pay for the machinery
+            return request()  # most succeed, and need not pay for the machinery
         except Exception as error:
             if not _may_pass(error):
                 raise
-            result = _retrying(origin)(request)
+        return _retrying(origin)(request)
     except SupervoxError:
         raise
     except Exception as error:
-        fault = _judge(error, origin, name, secrets, time.monotonic() - began)
-        if isinstance(fault, OSError):
-            answered.add(origin)
-        raise fault from None
-    answered.add(origin)
-    return result
+        raise _judge(error, origin, name, secrets, time.monotonic() - began) from None
 
 
 def cause(error: OSError) -> str:
@@ -84,7 +79,8 @@ def _retrying(origin: str) -> tenacity.Retrying:
             return state.attempt_number >= _FIRST_TRIES
         if waited > PATIENCE_SECONDS:
             _given_up[origin] = time.monotonic()
-        elif waited > _NOTICE_SECONDS and not _lately(_noticed, origin, PATIENCE_SECONDS):
+            return True
+        if waited > _NOTICE_SECONDS and not _lately(_noticed, origin, PATIENCE_SECONDS):
             _noticed[origin] = time.monotonic()
             logging.getLogger("supervox").warning("Waiting for %s, which is failing", origin or "a disk")
         return _lately(_given_up, origin, PATIENCE_SECONDS / 10)  # requests queued behind do not wait anew
@@ -136,10 +132,10 @@ def _judge(error: Exception, origin: str, name: object, secrets: Iterable[object
     return StorageError(f"Cannot use {name} ({detail})")
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
+def _chain(error: object) -> Iterator[BaseException]:
+    while isinstance(error, BaseException):
         yield error
-        error = error.__cause__
+        error = error.__cause__ or vars(error).get("kwargs", {}).get("error")  # where botocore keeps it
 
 
 def _responses(error: BaseException) -> Iterator[dict[str, Any]]:

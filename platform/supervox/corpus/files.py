@@ -104,7 +104,13 @@ class Location:
     def request[T](self, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
         """Call the driver with this location's path, again if the fault may pass."""
         system, path = self.open_file_system()
-        return self._patiently(lambda: action(system, path))
+        try:
+            result = self._patiently(lambda: action(system, path))
+        except OSError:  # an answer too
+            faults.answered.add(self.origin)
+            raise
+        faults.answered.add(self.origin)
+        return result
 
     def exists(self) -> bool:
         try:
