@@ -49,6 +49,6 @@ class FrontEnd(MfccSettings):
             static, decibels = cepstra(wiener.reduce_noise(samples), self)
         centres = (np.arange(len(static)) * self.shift + self.window / 2) / self.rate
         marked = None if marks is None else within(centres, marks)
-        speech = with_derivatives(static)[detect_speech(decibels, self.speech, recorded, marked)]
+        speech = with_derivatives(static, self.derivatives)[detect_speech(decibels, self.speech, recorded, marked)]
         window = round(1000 * self.warp_seconds / self.shift_ms) | 1
         return normalise(speech, self.normalisation, window).astype(np.float16)

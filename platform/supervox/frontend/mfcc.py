@@ -1,6 +1,7 @@
 """Mel cepstra and their derivatives, with Kaldi's conventions for frames, filters and scale."""
 
 from functools import cache
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ class MfccSettings(Settings):
     high_hz: float = 3400
     filters: int = Field(default=24, ge=2, le=256)
     cepstra: int = Field(default=16, ge=2)
+    derivatives: int = Field(default=2, ge=0, le=3)
     preemphasis: float = Field(default=0.97, ge=0, le=1)
 
     @model_validator(mode="after")
@@ -51,8 +53,8 @@ class MfccSettings(Settings):
 
     @property
     def dimensions(self) -> int:
-        """Cepstra and two derivatives, less static C0."""
-        return 3 * self.cepstra - 1
+        """Cepstra and their derivatives, less static C0."""
+        return (1 + self.derivatives) * self.cepstra - 1
 
 
 def cepstra(samples: Array, settings: MfccSettings) -> tuple[Array, Array]:
@@ -79,12 +81,12 @@ def cepstra(samples: Array, settings: MfccSettings) -> tuple[Array, Array]:
     return mel @ _cosines(settings), decibels
 
 
-def with_derivatives(static: Array) -> Array:
-    """Append first and second derivatives over five frames, and drop static C0."""
-    first, second = np.empty_like(static), np.empty_like(static)
-    derive(static, first)
-    derive(first, second)
-    return np.hstack([static[:, 1:], first, second])
+def with_derivatives(static: Array, count: int = 2) -> Array:
+    """Append `count` orders of derivatives over five frames, and drop static C0."""
+    orders = [static, *(np.empty_like(static) for _ in range(count))]
+    for values, slopes in pairwise(orders):
+        derive(values, slopes)
+    return np.hstack([static[:, 1:], *orders[1:]])
 
 
 @cache

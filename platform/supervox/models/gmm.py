@@ -53,6 +53,10 @@ class Gmm:
         centred = sums[:, 0, 1:] - count[:, None] * self._offsets
         return count.astype(np.float32), centred.astype(np.float32)
 
+    def mean_log_likelihood(self, frames: Array) -> float:
+        """Per frame, in nats."""
+        return self._accumulate(frames, orders=1)[1] / len(frames)
+
     def top_components(self, frames: Array, count: int) -> tuple[Array, Array]:
         """Each frame's likeliest components, and their log posteriors among themselves."""
         shape = len(frames), min(count, len(self.weights))

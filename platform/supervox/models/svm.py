@@ -24,7 +24,7 @@ class InseparableError(ValueError):
 
 
 def train_svms(targets: Array, negatives: Iterable[Array], gram: Array, allowed: Array | bool = True) -> Rows:
-    """Per target: `weight` and `bias`, which score it +1, and its `product` with each negative and `square`.
+    """Per target: `weight` and `bias`, which score it +1, and what `retrain_svms` needs.
 
     `negatives` are blocks of rows, read twice in order; `gram` holds all their inner products.
     `allowed`, of shape (targets, negatives), says which of them each target may use.
@@ -32,35 +32,37 @@ def train_svms(targets: Array, negatives: Iterable[Array], gram: Array, allowed:
     targets = np.ascontiguousarray(targets, np.float32)
     products = np.hstack([targets @ block.T for block in negatives], dtype=np.float32)
     mixtures = _nearest_points(products, gram, allowed)
-    gaps, first = targets.copy(), 0
-    for block in negatives:
-        weights = np.ascontiguousarray(mixtures[:, first : first + len(block)])
-        subtract_weighted_rows(weights, np.ascontiguousarray(block, np.float32), gaps)
-        first += len(block)
-    gaps *= _margin_scale(np.vecdot(gaps, gaps), gram)
+    weights = _across(targets.copy(), mixtures, negatives, gram)
     return {
-        "weight": gaps,
-        "bias": 1 - np.vecdot(gaps, targets),
+        "weight": weights,
+        "bias": 1 - np.vecdot(weights, targets),
         "product": products,
+        "mixture": mixtures,
         "square": np.vecdot(targets, targets),
     }
 
 
-def held_out_scores(svms: Rows, gram: Array, folds: Array, allowed: Array | bool = True) -> Array:
-    """Each negative's score, as (targets, negatives), from SVMs trained without its fold.
+def retrain_svms(svms: Rows, negatives: Iterable[Array], gram: Array, allowed: Array) -> Rows:
+    """The `weight` and `bias` that the same targets get against other of the negatives."""
+    products, before = np.array(svms["product"], np.float32), svms["weight"]
+    mixtures = _nearest_points(products, gram, allowed)
+    gaps = before * (2 / np.vecdot(before, before))[:, None]
+    weights = _across(gaps, mixtures - svms["mixture"], negatives, gram)
+    scales = np.vecdot(weights, weights) / 2
+    return {"weight": weights, "bias": 1 - scales * (svms["square"] - np.vecdot(mixtures, products))}
 
-    An SVM pins its support vectors at -1, so its own scores for them say little of a new impostor's.
-    """
-    products, squares = np.array(svms["product"], np.float32), svms["square"]
-    scores = np.empty_like(products)
-    for fold in np.unique(folds):
-        mixtures = _nearest_points(products, gram, allowed & (folds != fold))
-        gap_by_negative = products.copy()
-        subtract_weighted_rows(mixtures, gram, gap_by_negative)
-        gap_by_target = squares - np.vecdot(mixtures, products)
-        scale = _margin_scale(gap_by_target - np.vecdot(mixtures, gap_by_negative), gram)
-        scores[:, folds == fold] = 1 + scale * (gap_by_negative[:, folds == fold] - gap_by_target[:, None])
-    return scores
+
+def _across(gaps: Array, mixtures: Array, negatives: Iterable[Array], gram: Array) -> Array:
+    """Take the mixtures of negatives from `gaps`, and turn each gap that is left into a w whose margin spans it."""
+    first = 0
+    for block in negatives:
+        weights = np.ascontiguousarray(mixtures[:, first : (first := first + len(block))])
+        subtract_weighted_rows(weights, np.ascontiguousarray(block, np.float32), gaps)
+    squares = np.vecdot(gaps, gaps)
+    if (touching := ~(squares > _TOUCHING * gram.diagonal().max())).any():
+        raise InseparableError(np.flatnonzero(touching))
+    gaps *= (2 / squares)[:, None]
+    return gaps
 
 
 def _nearest_points(products: Array, gram: Array, allowed: Array | bool) -> Array:
@@ -73,12 +75,5 @@ def _nearest_points(products: Array, gram: Array, allowed: Array | bool) -> Arra
     for row, usable, mixture in zip(products, np.broadcast_to(allowed, products.shape), mixtures, strict=True):
         order = np.argsort(typical - row)
         if not (usable.any() and nearest_in_hull(gram, row, order[usable[order]], scale, mixture)):
-            mixture[:] = np.nan  # `_margin_scale` reports it with the others
+            mixture[:] = np.nan  # `_across` reports it with the others
     return mixtures
-
-
-def _margin_scale(squared_gaps: Array, gram: Array) -> Array:
-    """The column that turns each gap into a w whose margin spans it."""
-    if (touching := ~(squared_gaps > _TOUCHING * gram.diagonal().max())).any():
-        raise InseparableError(np.flatnonzero(touching))
-    return (2 / squared_gaps)[:, None]

@@ -9,7 +9,10 @@ from supervox.corpus.documents import merge, validate
 from supervox.corpus.selection import Selection, Where
 from supervox.frontend.features import FrontEnd
 from supervox.models.nap import PairRule
+from supervox.models.sparse import MOST_GRAM_ATOMS
 from supervox.settings import Settings
+from supervox.systems.atoms import AtomSettings
+from supervox.systems.own_gmm import OwnGmmSettings
 from supervox.systems.calibrated import SideInformation
 from supervox.systems.gmm import GmmSettings
 from supervox.systems.space import SupervectorSettings
@@ -47,6 +50,17 @@ class SvmSettings(Settings):
     negatives: Negatives = Negatives()
 
 
+class SparseBackground(Selection):
+    max_size: int = Field(default=0, ge=0, le=MOST_GRAM_ATOMS)  # speakers, not sessions
+
+
+class SparseSettings(Settings):
+    penalty: float = Field(default=0.01, ge=1e-4, le=1)
+    grouped: bool = False
+    atoms: AtomSettings = AtomSettings()
+    background: SparseBackground = SparseBackground()
+
+
 class TestCohort(Selection):
     max_size: int = Field(default=4000, ge=2)
 
@@ -81,14 +95,21 @@ class Design(Settings):
     """One back end, from front end to normalisation."""
 
     seed: int = Field(default=0, ge=0, lt=2**63)
-    backend: Literal["svm", "gmm"] = "svm"
+    backend: Literal["svm", "gmm", "sparse", "own_gmm"] = "svm"
     frontend: FrontEnd = FrontEnd()
     ubm: UbmSettings = UbmSettings()
     supervectors: SupervectorSettings = SupervectorSettings()
     nap: NapSettings = NapSettings()
     svm: SvmSettings = SvmSettings()
     gmm: GmmSettings = GmmSettings()
+    sparse: SparseSettings = SparseSettings()
+    own_gmm: OwnGmmSettings = OwnGmmSettings()
     norm: NormSettings = NormSettings()
+
+    @property
+    def nap_rank(self) -> int:
+        """Only back ends that compare supervectors use NAP."""
+        return self.nap.rank if self.backend in ("svm", "sparse") else 0
 
 
 class Route(Settings):
@@ -108,12 +129,18 @@ class CalibrationSettings(Settings):
     enrol_sessions: int = Field(default=3, ge=1)
 
 
+class Impostors(Selection):
+    max_size: int = Field(default=3000, ge=1)  # speakers, not sessions
+    sessions_each: int = Field(default=4, ge=1)
+
+
 class Recipe(Design):
     least_speech_seconds: float = Field(default=1, ge=0.05)
     part_minutes: float = Field(default=30, gt=0, le=240)
     routes: dict[Name, Route] = Field(default={}, max_length=60)
     fuse: dict[Name, dict[str, Any]] = Field(default={}, max_length=60)
     calibration: CalibrationSettings = CalibrationSettings()
+    impostors: Impostors = Impostors()
 
     @property
     def calibrated(self) -> bool:

@@ -23,14 +23,5 @@ def gmm_node(_store: Store, *, gmm: GmmSettings, space: Digest) -> Output:
 @stage(TOP_COMPONENTS)
 def choose_components(store: Store, *, ubm: Digest, top: int, features: Piece) -> Output:
     gmm, rows = load_ubm(store, ubm), features.rows(store)
-    components, posteriors = map(
-        np.concatenate, zip(*(gmm.top_components(each, top) for each in rows["features"]), strict=True)
-    )
-    return Output(
-        {
-            "session": features.ids,
-            "frame_count": rows["frame_count"],
-            "top_component": components,
-            "log_posterior": posteriors,
-        }
-    )
+    components, posteriors = zip(*(gmm.top_components(each, top) for each in rows["features"]), strict=True)
+    return Output({"session": features.ids, "top_component": components, "log_posterior": posteriors})

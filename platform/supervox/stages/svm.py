@@ -39,7 +39,7 @@ def svm_node(store: Store, *, space: Digest, negatives: Digest, gram: Digest, sp
     return Output({"session": ids_of(read_index(store, negatives)), "speaker": speakers})
 
 
-@stage(SVM_MODELS)
+@stage(SVM_MODELS, version=2)
 def enrol_svm(store: Store, *, svm: Digest, enrolment: Enrolment, statistics: Parts) -> Output:
     with naming("models", list(enrolment)):
         return Output(

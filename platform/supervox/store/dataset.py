@@ -24,10 +24,10 @@ def open_dataset(store: Store, digest: Digest) -> xr.Dataset:
     if first.kind is SCORE_MATRIX:
         stripes = groupby(parts, lambda tile: tile["model"].values[0])
         parts = [_join(list(tiles), "session") for _, tiles in stripes]
-    if "frame" in parts[0].dims:
-        framed = [name for name, values in parts[0].items() if "frame" in values.dims]
-        joined = _join([part.drop_vars(framed) for part in parts], "session")
-        joined.update(_join([part[framed] for part in parts], "frame"))
+    if runs := first.kind.ragged:
+        names = [name for name, values in parts[0].items() if runs.dimension in values.dims]
+        joined = _join([part.drop_vars(names) for part in parts], first.kind.rows)
+        joined.update(_join([part[names] for part in parts], runs.dimension))
     else:
         joined = _join(parts, first.kind.rows)
     return joined.drop_attrs(deep=False).assign_attrs(kind=first.kind.name, settings=first.settings)
@@ -39,8 +39,8 @@ def _open_piece(store: Store, piece: Piece) -> xr.Dataset:
         part, kind = _open_part(store, digest), store.header(digest).kind
         if len(piece.ids) not in (0, part.sizes[kind.rows]):
             taken = part[kind.rows].isin(list(piece.ids)).values
-            frames = {"frame": np.repeat(taken, part["frame_count"].values)} if kind.ragged else {}
-            part = part.isel({kind.rows: taken} | frames)
+            within = {runs.dimension: np.repeat(taken, part[runs.counter].values)} if (runs := kind.ragged) else {}
+            part = part.isel({kind.rows: taken} | within)
         joined.update(part)
     return joined
 

@@ -69,6 +69,7 @@ SVM_MODELS = _kind(
     Variable("weight", ("model", "element"), "float32", "w of the decision value w . x + b"),
     Variable("bias", ("model",), "float32", "b"),
     Variable("product", ("model", "negative"), "float32", "inner product of the model's supervector and each negative"),
+    Variable("mixture", ("model", "negative"), "float32", "weights of the negatives' point nearest to the model"),
     Variable("square", ("model",), "float32", "squared length of the model's supervector"),
     _SPEAKER,
 )
@@ -77,6 +78,27 @@ ADAPTED_MODELS = _kind(
     _MODEL,
     Variable("vector", ("model", "element"), "float32", "KL supervector of the MAP means"),
     _SPEAKER,
+)
+ATOMS = _kind(
+    "atoms",
+    _MODEL,
+    Variable("atom_count", ("model",), "int64", "the model's atoms", (("sample_dimension", "atom"),)),
+    Variable("atoms", ("atom", "element"), "float32", "supervectors of stretches of speech, model after model"),
+    _SPEAKER,
+)
+OWN_GMMS = _kind(
+    "own_gmms",
+    _MODEL,
+    Variable("component_count", ("model",), "int64", "the model's Gaussians", (("sample_dimension", "component"),)),
+    Variable("weights", ("component",), "float64", "mixture weights, model after model"),
+    Variable("means", ("component", "dimension"), "float64", "component means"),
+    Variable("variances", ("component", "dimension"), "float64", "diagonal variances"),
+    _SPEAKER,
+)
+TEST_SPEAKERS = _kind(
+    "test_speakers",
+    _SESSION,
+    Variable("speaker", ("session",), "int64", "a background test's speaker within the branch's background, or -1"),
 )
 TOP_COMPONENTS = _kind(
     "top_components",
@@ -121,6 +143,13 @@ LISTED_SCORES = _kind(
 SCORE_MATRIX = _kind(
     "score_matrix", _MODEL, _SESSION, Variable("score", ("model", "session"), "float32", "higher favours the target")
 )
+CANDIDATES = _kind(
+    "candidates",
+    _SESSION,
+    Variable("candidate", ("session", "rank"), "str", "the likeliest models, best first; empty past the last"),
+    Variable("candidate_score", ("session", "rank"), "float32", "their scores"),
+    Variable("score", ("session",), "float32", "higher when the speaker is more surely enrolled"),
+)
 
 # The nodes of a trained system are their settings and parents.
 SPACE = _kind("space")
@@ -128,6 +157,18 @@ SVM = _kind(
     "svm", _SESSION, Variable("speaker", ("session",), "int64", "each negative's speaker within the background")
 )
 GMM = _kind("gmm")
+ATOMISER = _kind("atomiser")
+SPARSE = _kind("sparse")
+OWN_GMM = _kind("own_gmm")
+IMPOSTORS = _kind(
+    "impostors",
+    _SESSION,
+    Variable("person", ("session",), "int64", "numbers the speakers of these sessions"),
+    Variable("branch", ("branch",), "str", "member/route/gender"),
+    Variable("speaker", ("session", "branch"), "int64", "the speaker within that branch's background, or -1"),
+    Variable("column", ("column",), "str", "a catalog column that routes or the calibration read"),
+    Variable("value", ("session", "column"), "str", "its value"),
+)
 Z_NORM = _kind("z_norm", Variable("speaker", ("member",), "int64", "each member's speaker within the background"))
 T_NORM = _kind("t_norm")
 NEIGHBOUR_SEARCH = _kind("neighbour_search")

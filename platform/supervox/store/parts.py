@@ -30,8 +30,9 @@ class Piece:
         rows: Rows = {}
         for part in self.layers:
             kind, arrays = store.header(part).kind, store.read(part)
-            for name in kind.ragged:
-                arrays[name] = ragged(np.split(arrays[name], np.cumsum(arrays["frame_count"])[:-1]))
+            if runs := kind.ragged:
+                ends = np.cumsum(arrays[runs.counter])[:-1]
+                arrays |= {name: ragged(np.split(arrays[name], ends)) for name in runs.variables}
             stored = arrays[kind.rows].tolist()
             rows |= arrays if tuple(stored) == self.ids else take(arrays, self._positions(stored))
         return rows
@@ -75,7 +76,8 @@ class Blocks:
         pending, size = [], 0
         for piece in self._parts:
             pending.append(piece.rows(self._store))
-            if (size := size + len(piece.ids)) >= _LEAST_BLOCK_ROWS or "features" in pending[0]:  # frames are large
+            large = any(values.dtype == object for values in pending[0].values())  # ragged rows, such as frames
+            if (size := size + len(piece.ids)) >= _LEAST_BLOCK_ROWS or large:
                 yield concatenate(pending)
                 pending, size = [], 0
         if pending:

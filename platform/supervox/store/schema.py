@@ -1,6 +1,7 @@
 """How a kind of artifact is declared, and the check that arrays fit it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,12 @@ class Variable:
     attributes: tuple[tuple[str, str], ...] = ()
 
 
+class Ragged(NamedTuple):
+    dimension: str
+    counter: str
+    variables: list[str]
+
+
 @dataclass(frozen=True)
 class Kind:
     name: str
@@ -27,12 +34,20 @@ class Kind:
         return self.variables[0].dimensions[0]
 
     @property
-    def ragged(self) -> list[str]:
-        """The variables that hold each session's frames, session after session."""
-        return [variable.name for variable in self.variables if variable.dimensions[0] == "frame"]
+    def ragged(self) -> "Ragged | None":
+        """Where each row has a run of its own length, such as a session's frames, stored one after another."""
+        for counter in self.variables:
+            if dimension := dict(counter.attributes).get("sample_dimension"):
+                names = [each.name for each in self.variables if each.dimensions[0] == dimension]
+                return Ragged(dimension, counter.name, names)
+        return None
 
     def conform(self, arrays: dict[str, Array]) -> dict[str, Array]:
         """The arrays in their stored types. A mismatch here is a fault in supervox, not in its input."""
+        if (runs := self.ragged) and runs.counter not in arrays:  # they come as rows
+            lengths = np.array([len(run) for run in arrays[runs.variables[0]]])
+            arrays = arrays | {name: np.concatenate(list(arrays[name])) for name in runs.variables}
+            arrays[runs.counter] = lengths
         if arrays.keys() != {variable.name for variable in self.variables}:
             raise ValueError(f"{sorted(arrays)} are not the variables of {self.name}")
         sizes: dict[str, int] = {}

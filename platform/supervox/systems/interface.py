@@ -22,7 +22,7 @@ class System(Protocol):
         """Turn sessions into tests."""
 
     def enrol(self, sessions: Rows) -> Rows:
-        """Turn statistics, summed over each model's sessions, into models.
+        """Turn each model's sessions, with statistics summed and features joined, into models.
 
         `speaker` numbers a cohort model's speaker within the background, and is `STRANGER` for any other.
         """
@@ -31,7 +31,7 @@ class System(Protocol):
         """One score per pair or, with no pairs, the matrix (models, tests)."""
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
-        """A matrix per block of background tests, as if none had trained the models. Blocks carry `session` ids."""
+        """A matrix per block of background tests, as if none had trained the models. Blocks carry `speaker`."""
 
 
 class UnusableRowsError(ValueError):

@@ -11,7 +11,7 @@ import numpy as np
 
 from supervox.arrays import Array, Rows
 from supervox.scoring.cohort import highest, mean_and_deviation
-from supervox.systems.interface import Pairs, System, UnusableRowsError
+from supervox.systems.interface import STRANGER, Pairs, System, UnusableRowsError
 from supervox.systems.space import Space
 
 _LEAST_SPREAD = 1e-5  # of the scores' size; under it, the spread is rounding
@@ -32,9 +32,19 @@ class ZNorm:
 
     def _scores(self, models: Rows) -> Iterator[Array]:
         first = 0
-        for scores in self.inner.score_cohort(models, self.cohort):
-            speakers = self.speakers[first : (first := first + scores.shape[1])]
-            yield np.where(models["speaker"][:, None] == speakers, -np.inf, scores)
+        for scores in self.inner.score_cohort(models, _WithSpeakers(self.cohort, self.speakers)):
+            yield _without_own(scores, models, self.speakers[first : (first := first + scores.shape[1])])
+
+
+@dataclass(frozen=True, eq=False)
+class _WithSpeakers:
+    blocks: Iterable[Rows]
+    speakers: Array
+
+    def __iter__(self) -> Iterator[Rows]:
+        first = 0
+        for block in self.blocks:
+            yield block | {"speaker": self.speakers[first : (first := first + len(next(iter(block.values()))))]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +60,17 @@ class TNorm:
 
     def all_scores(self, tests: Rows) -> Rows:
         """For adaptive T-norm, where each model takes its own members."""
-        return {"t_score": np.hstack(list(self._scores(tests)))}
+        scores = np.hstack(list(self._scores(tests)))
+        # A member that a test leaves out stands in as one of the test's average.
+        return {"t_score": np.where(scores > -np.inf, scores, mean_and_deviation([scores])[0][:, None])}
 
     def _scores(self, tests: Rows) -> Iterator[Array]:
-        return (self.inner.score(models, tests).T for models in self.cohort)
+        """Tests that carry `speaker` are of the background."""
+        for models in self.cohort:
+            if "speaker" in tests:
+                yield _without_own(next(self.inner.score_cohort(models, [tests])), models, tests["speaker"]).T
+            else:
+                yield self.inner.score(models, tests).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +97,10 @@ class Normalised:
     neighbours: Neighbours | None = None
 
     def represent(self, sessions: Rows) -> Rows:
-        return self._with_test_terms(self.inner.represent(sessions))
+        tests = self.inner.represent(sessions)
+        if self.t is None:
+            return tests
+        return tests | (self.t.all_scores(tests) if self.neighbours else self.t.terms(tests))
 
     def enrol(self, sessions: Rows) -> Rows:
         models = self.inner.enrol(sessions)
@@ -95,12 +115,7 @@ class Normalised:
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
         for tests, scores in zip(cohort, self.inner.score_cohort(models, cohort), strict=True):
-            yield self._normalise(scores, models, self._with_test_terms(tests), None)
-
-    def _with_test_terms(self, tests: Rows) -> Rows:
-        if self.t is None:
-            return tests
-        return tests | (self.t.all_scores(tests) if self.neighbours else self.t.terms(tests))
+            yield self._normalise(scores, models, tests, None)
 
     def _normalise(self, scores: Array, models: Rows, tests: Rows, pairs: Pairs | None) -> Array:
         rows, columns = (np.s_[:, None], np.s_[:]) if pairs is None else pairs
@@ -112,6 +127,11 @@ class Normalised:
         elif self.t:
             sides.append((tests["t_mean"][columns], tests["t_deviation"][columns]))
         return np.asarray(sum((scores - mean) / (len(sides) * deviation) for mean, deviation in sides), np.float32)
+
+
+def _without_own(scores: Array, models: Rows, speakers: Array) -> Array:
+    """Mark where a cohort model meets its own speaker."""
+    return np.where((models["speaker"][:, None] == speakers) & (speakers != STRANGER), -np.inf, scores)
 
 
 def _moments(side: str, blocks: Iterable[Array], top: int | None) -> Rows:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from supervox.arrays import Array, Rows, take
 from supervox.models.linear import listed_products
-from supervox.models.svm import InseparableError, held_out_scores, train_svms
+from supervox.models.svm import InseparableError, retrain_svms, train_svms
 from supervox.systems.interface import Pairs, UnusableRowsError
 from supervox.systems.space import Space
 
@@ -40,21 +40,23 @@ class Svm:
         return np.asarray(listed_products(weights, vectors, *pairs) + biases[pairs.models])
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
-        held_out = cache(partial(self._held_out_scores, models))
-        column_of = {session: column for column, session in enumerate(self.labels["session"].tolist())}
-        for tests in cohort:
-            columns = np.array([column_of.get(session, -1) for session in tests["session"].tolist()])
-            if (columns < 0).all():
-                yield self.score(models, tests)
-                continue
-            scores = held_out()[:, columns]
-            scores[:, columns < 0] = self.score(models, take(tests, columns < 0))
-            yield scores
+        """An SVM pins its support vectors at -1, so a speaker among its negatives gets one trained without them."""
+        speakers, numbers = np.unique(self.labels["speaker"], return_inverse=True)
+        fold_of = {speaker: number % _FOLDS for number, speaker in enumerate(speakers.tolist())}
+        gram = cache(self._whole_gram)
 
-    def _held_out_scores(self, models: Rows) -> Array:
-        folds = np.unique(self.labels["speaker"], return_inverse=True)[1] % _FOLDS
-        with _explaining_failure():
-            return held_out_scores(models, self._whole_gram(), folds, self._allowed(models))
+        @cache
+        def without(fold: int) -> Rows:
+            with _explaining_failure():
+                allowed = self._allowed(models) & (numbers % _FOLDS != fold)
+                return retrain_svms(models, _Vectors(self.negatives), gram(), allowed)
+
+        for tests in cohort:
+            folds = np.array([fold_of.get(speaker, -1) for speaker in tests["speaker"].tolist()])
+            scores = np.empty((len(models["bias"]), len(folds)), np.float32)
+            for fold in np.unique(folds).tolist():
+                scores[:, folds == fold] = self.score(models if fold < 0 else without(fold), take(tests, folds == fold))
+            yield scores
 
     def _allowed(self, models: Rows) -> Array:
         return np.asarray(models["speaker"][:, None] != self.labels["speaker"])
