@@ -6,6 +6,7 @@ import polars as pl
 HOSTILE = "<script>alert(1)</script> $\\frac{$"
 
 
+@pytest.mark.draws
 def test_the_report_is_whole_and_users_text_stays_text(project):
     project.edit("trials", lambda table: table.with_columns(group=pl.Series([HOSTILE, "_b"] * 48)))
     project.edit("sessions", lambda table: table.with_columns(pl.col("session").replace("synthetic-f00-0", HOSTILE)))

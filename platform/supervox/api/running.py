@@ -16,7 +16,7 @@ from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.protocol import Lists
 from supervox.errors import SupervoxError
 from supervox.pipeline.plan import Plan
-from supervox.pipeline.trained import open_system
+from supervox.pipeline.trained import Trained, open_system
 from supervox.recipes.loading import load_recipe, load_sweep
 from supervox.report.folder import OutputFolder, system_url
 from supervox.store.store import Store, locate
@@ -67,7 +67,7 @@ def run(
     Raises:
         SupervoxError: For any fault in the input, with a message that names it.
     """
-    resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
+    resolved, corpus = load_recipe(recipe, calibrating(settings, calibration_trials)), read_catalog(catalog)
     plan = Plan(
         resolved,
         corpus,
@@ -75,7 +75,7 @@ def run(
         scoring=True,
         leaks=leaks,
     )
-    return _carry_out(plan, _title(recipe, catalog), Store(Location.of(store)), out, options)
+    return carry_out(plan, title_of(recipe, catalog), Store(Location.of(store)), out, options)
 
 
 def train(
@@ -94,11 +94,11 @@ def train(
 
     Returns the sessions and speakers that it was trained on, with its `artifacts` in the attributes.
     """
-    resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
+    resolved, corpus = load_recipe(recipe, calibrating(settings, calibration_trials)), read_catalog(catalog)
     plan = Plan(
         resolved, corpus, Lists(corpus, None, None, calibration_enroll, calibration_trials), scoring=False, leaks=leaks
     )
-    return _carry_out(plan, _title(recipe, catalog), Store(Location.of(store)), out, options)
+    return carry_out(plan, title_of(recipe, catalog), Store(Location.of(store)), out, options)
 
 
 def score(
@@ -113,14 +113,13 @@ def score(
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Score trials, as `run` does, with a trained system: an earlier output folder, or the system's URL."""
-    if (found := locate(system_url(Path(system).expanduser()) or system)) is None:
+    if (found := find_system(system, store)) is None:
         raise SupervoxError(
             f"{Location.of(system)} is not a trained system. Name the output folder of `train` or `run`"
         )
-    home, digest = found
-    both, corpus = Store(Location.of(store), (home,)), read_catalog(catalog)
-    plan = Plan(open_system(both, digest), corpus, Lists(corpus, enroll, trials), scoring=True, leaks=leaks)
-    return _carry_out(plan, _title(system, catalog), both, out, options)
+    (trained, both), corpus = found, read_catalog(catalog)
+    plan = Plan(trained, corpus, Lists(corpus, enroll, trials), scoring=True, leaks=leaks)
+    return carry_out(plan, title_of(system, catalog), both, out, options)
 
 
 def sweep(
@@ -159,7 +158,7 @@ def sweep(
             if (evaluation := folders[name].write_run(name, plan.carry_out(place))[1]) is None:
                 raise SupervoxError(f"Without the skipped sessions, variant {name} has trials of only one label")
             evaluations[name] = evaluation
-    return folder.write_sweep(_title(recipe, catalog), evaluations, names)
+    return folder.write_sweep(title_of(recipe, catalog), evaluations, names)
 
 
 def demo(out: Url = "supervox-demo", **options: Unpack[Options]) -> xr.Dataset:
@@ -169,15 +168,23 @@ def demo(out: Url = "supervox-demo", **options: Unpack[Options]) -> xr.Dataset:
     return run("i3a-2008", catalog, store=folder / "store", out=folder, settings=DEMO_SETTINGS, **options)
 
 
-def _calibrating(settings: Settings, calibration_trials: Url | None) -> Settings:
+def find_system(system: Url, store: Url) -> tuple[Trained, Store] | None:
+    """A trained system, and the store that reads through to its own."""
+    if (found := locate(system_url(Path(system).expanduser()) or system)) is None:
+        return None
+    both = Store(Location.of(store), (found[0],))
+    return open_system(both, found[1]), both
+
+
+def calibrating(settings: Settings, calibration_trials: Url | None) -> Settings:
     return settings if calibration_trials is None else {**(settings or {}), "calibration.enabled": True}
 
 
-def _title(source: Url, catalog: Url) -> str:
+def title_of(source: Url, catalog: Url) -> str:
     return " on ".join(Path(str(Location.of(each))).name for each in (source, catalog))
 
 
-def _carry_out(plan: Plan, title: str, store: Store, out: Url, options: Options) -> xr.Dataset:
+def carry_out(plan: Plan, title: str, store: Store, out: Url, options: Options) -> xr.Dataset:
     folder = OutputFolder(out)
     with workplace(store, **options) as place:
         outcome = plan.carry_out(place)

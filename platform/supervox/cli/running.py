@@ -151,6 +151,8 @@ def sweep(
 
 
 def _summarise(result: "xr.Dataset", out: str) -> None:
+    if leaks := result.attrs["leaks"]:
+        typer.echo(leaks)
     if sessions := result.attrs["skipped_sessions"]:
         trials = f", and {result.attrs['skipped_trials']:,} of the trials" if "score" in result else ""
         typer.echo(f"Skipped {sessions:,} of the sessions{trials}: see skipped_*.csv in {out}")

@@ -61,7 +61,7 @@ def update_pull(gram: Array, products: Array, code: Array, pull: Array, members:
 
 
 @inlined
-def subtract(factor: float, row: Array, result: Array, first: int, last: int) -> None:
+def subtract(factor: float | np.float32, row: Array, result: Array, first: int, last: int) -> None:
     for j in range(np.uintp(first), np.uintp(last)):
         result[j] -= factor * row[j]
 

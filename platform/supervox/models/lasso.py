@@ -70,7 +70,9 @@ class Lasso:
                 if (chosen := self._working_set(codes[row], pulls[row], units)) is not None:
                     members = np.flatnonzero(np.repeat(chosen, sizes))
                     local, bounds = atoms[members], np.cumulative_sum(sizes[chosen], include_initial=True)
-                    [code] = self.solve(local @ local.T, products[[row], members][None], bounds, codes[row, members]).codes
+                    [code] = self.solve(
+                        local @ local.T, products[[row], members][None], bounds, codes[row, members]
+                    ).codes
                     codes[row, members], residuals[row] = code, signals[row] - code.astype(np.float32) @ local
             if len(pending := np.array(list(residuals), np.intp)):
                 pulls[pending] = np.where(barred[pending], np.nan, np.array(list(residuals.values())) @ atoms.T)
@@ -90,6 +92,6 @@ class Lasso:
         # Those that are nearly wanted come too, since they often are by the next round.
         near = np.flatnonzero(excess > -self.penalty / 10)
         near = near[np.argsort(-excess[near], kind="stable")]
-        room = max(_NEWCOMERS, np.count_nonzero(code))
+        room = max(_NEWCOMERS, int(np.count_nonzero(code)))
         used[near[: 1 + np.searchsorted(np.diff(units)[near].cumsum(), room)]] = True
         return np.asarray(used)

@@ -16,6 +16,7 @@ from supervox.pipeline.branches import POOLED, Branch
 from supervox.recipes.recipe import Design, NapSettings, Recipe
 from supervox.stages.enrolment import Enrolment, Model
 from supervox.stages.features import Features
+from supervox.systems.interface import STRANGER
 
 
 class Background:
@@ -38,22 +39,28 @@ class Background:
         self.negatives: list[str] = []
         self.z_cohort: list[str] = []
         self.t_cohort: Enrolment = {}
+        self.atoms: Enrolment = {}
         if design.backend == "svm":
             self.negatives = self._draw(table, design.svm.negatives, "svm.negatives")["session"].to_list()
-            if design.nap.rank:
-                columns = [column for rule in design.nap.pairs for column in rule.same + rule.different]
-                require_columns(sessions, list(dict.fromkeys(columns)), f"NAP (nap.rank is {design.nap.rank})")
-                self.nap = _paired(self._draw(table, design.nap.sessions, "nap.sessions"), design.nap)
+        if design.nap_rank:
+            columns = [column for rule in design.nap.pairs for column in rule.same + rule.different]
+            require_columns(sessions, list(dict.fromkeys(columns)), f"NAP (nap.rank is {design.nap.rank})")
+            self.nap = _paired(self._draw(table, design.nap.sessions, "nap.sessions"), design.nap)
+        if design.backend == "sparse" and (selection := design.sparse.background).max_size:
+            found = self._match(table, selection, "sparse.background")
+            found = found.with_columns(model=pl.col("session").min().over("speaker"))
+            self.atoms = self._models(
+                sample(found, "session", design.sparse.atoms.most, design.seed, "model"), selection
+            )
         if design.norm.uses_z:
             self.z_cohort = self._draw(table, design.norm.z_cohort, "norm.z_cohort")["session"].to_list()
         if design.norm.uses_t:
             cohort = design.norm.t_cohort
             enrolment = with_models(self._match(table, cohort, "norm.t_cohort"), cohort.enrol_sessions)
-            models = sample(enrolment, "model", cohort.max_size, design.seed).group_by("model").agg("session")
-            self.t_cohort = {name: Model(tuple(ids), self._speaker_of[name]) for name, ids in models.iter_rows()}
+            self.t_cohort = self._models(enrolment, cohort)
 
     def speakers(self, sessions: Collection[str]) -> Array:
-        return np.array([self._speaker_of[session] for session in sessions], np.int64)
+        return np.array([self._speaker_of.get(session, STRANGER) for session in sessions], np.int64)
 
     def shortages(self, frames: Mapping[str, int] | None) -> Iterator[str]:
         design, components = self.design, self.design.ubm.components
@@ -63,7 +70,7 @@ class Background:
                 f"ubm.components is {components}, but the background has speech for at most {most} Gaussians "
                 f"of {LEAST_FRAMES_PER_GAUSSIAN} frames. Lower it, or add sessions"
             )
-        if design.backend == "svm" and (rank := design.nap.rank):
+        if rank := design.nap_rank:
             if rank > (most := _most_directions(self.nap, design.nap)):
                 yield (
                     f"nap.rank is {rank}, but the background allows at most {most}: one for each session of a speaker "
@@ -79,6 +86,11 @@ class Background:
         for name, size in cohorts.items():
             if 0 < size < (needed := max(2, design.norm.top_of(size) or 0)):
                 yield f"norm.{name} selects {size}, and at least {needed} are needed. Enlarge it, or lower norm.top"
+
+    def _models(self, enrolment: pl.DataFrame, selection: Selection) -> Enrolment:
+        """Each model is named after a session of its speaker."""
+        models = sample(enrolment, "model", selection.max_size, self.design.seed).group_by("model").agg("session")
+        return {name: Model(tuple(ids), self._speaker_of[name]) for name, ids in models.iter_rows()}
 
     def _match(self, table: pl.DataFrame, selection: Selection, setting: str) -> pl.DataFrame:
         found = selection.candidates(table, setting)

@@ -78,7 +78,9 @@ def train_calibration(
 
     trials = _trials(folds)
     enrolment = pl.concat(fold.protocol.enrolment for fold in folds)
-    models, tests, pairs = side_information(corpus.catalog, recipe, Protocol.listed(enrolment, trials), corpus.features)
+    models, tests, pairs = side_information(
+        corpus.catalog, recipe, Protocol.listed(enrolment, trials), corpus.features, corpus.features
+    )
     assert pairs is not None
     settings = recipe.calibration
     job = calibrate(

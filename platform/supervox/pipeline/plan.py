@@ -16,6 +16,8 @@ from supervox.frontend.features import FrontEnd
 from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, route_trials
 from supervox.pipeline.calibration import plan_folds, require_value_pairs, train_calibration
+from supervox.pipeline.identify import Decisions, Policy, identify_probes
+from supervox.pipeline.impostors import draw_impostors, save_impostors
 from supervox.pipeline.score import Scores, score_protocol
 from supervox.pipeline.sessions import BadSessionsError, Corpus, Identified, identify_sessions, prepare_corpus
 from supervox.pipeline.train import train_branches
@@ -42,15 +44,26 @@ class Outcome:
     audit: Audit
     scores: Scores | None = None
     skipped_trials: pl.DataFrame = field(default_factory=pl.DataFrame)
+    decisions: Decisions | None = None
 
 
 class Plan:
-    """A command whose input has been checked. Give a recipe to train it, or a trained system."""
+    """A command whose input has been checked. Give a recipe to train it, or a trained system.
+
+    With a `policy`, the tests are probes to identify.
+    """
 
     def __init__(
-        self, source: Recipe | Trained, catalog: Catalog, lists: Lists, *, scoring: bool, leaks: LeakPolicy = "refuse"
+        self,
+        source: Recipe | Trained,
+        catalog: Catalog,
+        lists: Lists,
+        *,
+        scoring: bool,
+        leaks: LeakPolicy = "refuse",
+        policy: Policy | None = None,
     ) -> None:
-        self._source, self._catalog, self._lists = source, catalog, lists
+        self._source, self._catalog, self._lists, self._policy = source, catalog, lists, policy
         self._recipe = source.recipe if isinstance(source, Trained) else source
         self._audit = Audit(leaks)
         self._background = catalog.sessions.clear() if isinstance(source, Trained) else lists.background()
@@ -91,7 +104,10 @@ class Plan:
             remaining, lost = self._protocol.without(corpus.bad["session"])
             if not remaining.has_trials:
                 raise SupervoxError(f"No trial is left without these sessions: {listing(corpus.bad['session'])}")
-            return Outcome(corpus, system, self._audit, score_protocol(corpus, system, remaining), lost)
+            if self._policy is None:
+                return Outcome(corpus, system, self._audit, score_protocol(corpus, system, remaining), lost)
+            decisions = identify_probes(corpus, system, remaining, self._policy)
+            return Outcome(corpus, system, self._audit, None, lost, decisions)
 
     @property
     def _trained_on(self) -> pl.DataFrame:
@@ -123,6 +139,11 @@ class Plan:
         backgrounds = divide_background(self._recipe, self._background)
         for background in backgrounds.values():
             self._needs[background.design.frontend] |= background.candidates
+        self._impostors = impostors = draw_impostors(self._recipe, self._background)
+        for frontend in self._recipe.front_ends:
+            self._needs[frontend].update(impostors["session"])
+        if self._policy is not None:
+            self._policy.require(impostors["_person"].n_unique())
         self._roles = dict.fromkeys(self._background["session"], "background")
         if (named := self._lists.calibration) is not None:
             self._roles |= dict.fromkeys(named.sessions, "calibration")
@@ -142,8 +163,9 @@ class Plan:
         runner, recipe = corpus.runner, self._recipe
         sound, before = ~pl.col("session").is_in(corpus.bad["session"].implode()), set(runner.named)
         background = self._background.filter(sound)
-        branches = train_branches(corpus, divide_background(recipe, background, corpus.features))
+        branches = train_branches(corpus, backgrounds := divide_background(recipe, background, corpus.features))
+        impostors = save_impostors(corpus, recipe, self._impostors.filter(sound), backgrounds)
         calibration = train_calibration(corpus, recipe, background, branches, self._folds) if self._folds else None
         pieces = {name: digest for name, digest in runner.named.items() if name not in before}
         trained_on = with_audio(self._trained_on.filter(sound), audio)
-        return save_system(runner, recipe, branches, calibration, trained_on, pieces)
+        return save_system(runner, recipe, branches, calibration, impostors, trained_on, pieces)

@@ -8,6 +8,7 @@ import numpy as np
 from supervox.arrays import Array
 from supervox.corpus.protocol import Protocol
 from supervox.pipeline.branches import Branch, over_branches, route_trials
+from supervox.pipeline.impostors import Impostors
 from supervox.pipeline.sessions import Corpus, Sessions
 from supervox.pipeline.side import as_pairs, side_information
 from supervox.pipeline.stored import open_stored
@@ -17,6 +18,8 @@ from supervox.stages.enrolment import Model
 from supervox.stages.fusion import fuse_tiles
 from supervox.stages.runner import Runner, overlapped
 from supervox.stages.scores import Tile, score_tiles
+from supervox.stages.sparse import code_probes
+from supervox.store.kinds import SPARSE
 from supervox.store.parts import Piece, ids_of
 from supervox.store.store import Digest
 
@@ -33,32 +36,55 @@ class Scores:
 
 def score_protocol(corpus: Corpus, system: Trained, protocol: Protocol) -> Scores:
     runner, recipe = corpus.runner, system.recipe
-    members = list(score_members(corpus, recipe, system.branches, protocol).values())
-    tiles = members[0]
-    if system.calibration or (recipe.routes and protocol.trials is None):
-        tiles = fuse_tiles(
-            runner, members, *side_information(corpus.catalog, recipe, protocol, corpus.features), system.calibration
-        )
+    members = score_members(corpus, recipe, system.branches, protocol)
+    pooled = system.calibration or (recipe.routes and protocol.trials is None)
+    tiles = pool_members(corpus, system, protocol, members) if pooled else members[""]
     index = runner.name("scores", runner.index(tuple(Piece(tile.scores, ()) for tile in tiles)))
     return Scores(index, protocol, None if protocol.trials is None else collect(runner, tiles, len(protocol.trials)))
 
 
 def score_members(
-    corpus: Corpus, recipe: Recipe, branches: Mapping[Branch, Digest], protocol: Protocol, role: str = "eval"
+    corpus: Corpus,
+    recipe: Recipe,
+    branches: Mapping[Branch, Digest],
+    protocol: Protocol,
+    role: str = "eval",
+    *,
+    jointly: bool = False,
+    impostors: Impostors | None = None,
 ) -> dict[str, list[Tile]]:
-    """The tiles of each fused member."""
+    """The tiles of each fused member. The tests are the corpus's, or the `impostors`.
+
+    With `jointly`, a sparse system codes each test over all models at once.
+    """
     if protocol.trials is not None:
         protocol = replace(protocol, trials=protocol.trials.select("model", "session").with_row_index(_POSITION))
 
     def score(branch: Branch, share: Protocol) -> list[Tile]:
-        features = corpus.features[recipe.design(branch.member, branch.route).frontend]
-        return _score_branch(Sessions(corpus.runner.on_branch(branch.label), features, role), branches[branch], share)
+        runner, frontend = corpus.runner.on_branch(branch.label), recipe.design(branch.member, branch.route).frontend
+        enrolled = tested = Sessions(runner, corpus.features[frontend], role)
+        if impostors:
+            tested = Sessions(runner, impostors.features[frontend], "background", impostors.speakers[branch])
+        return _score_branch(enrolled, tested, branches[branch], share, jointly)
 
     scored = over_branches(corpus.runner.pool, route_trials(corpus.catalog, recipe, protocol, branches), score)
     return {
         member: [tile for branch, tiles in scored.items() if branch.member == member for tile in tiles]
         for member in recipe.members
     }
+
+
+def pool_members(
+    corpus: Corpus,
+    system: Trained,
+    protocol: Protocol,
+    members: Mapping[str, Sequence[Tile]],
+    impostors: Impostors | None = None,
+) -> list[Tile]:
+    """Bring the members' and routes' tiles onto one grid, calibrated if the system is."""
+    tested = impostors.features if impostors else corpus.features
+    sides = side_information(corpus.catalog, system.recipe, protocol, corpus.features, tested)
+    return fuse_tiles(corpus.runner, list(members.values()), *sides, system.calibration)
 
 
 def collect(runner: Runner, tiles: Sequence[Tile], trials: int) -> Array:
@@ -71,16 +97,20 @@ def collect(runner: Runner, tiles: Sequence[Tile], trials: int) -> Array:
     return scores
 
 
-def _score_branch(sessions: Sessions, digest: Digest, protocol: Protocol) -> list[Tile]:
-    runner = sessions.runner
+def _score_branch(
+    enrolled: Sessions, tested: Sessions, digest: Digest, protocol: Protocol, jointly: bool
+) -> list[Tile]:
+    runner = enrolled.runner
     system = open_stored(runner.store, digest)
     enrolment = {
         name: Model(tuple(sorted(ids))) for name, ids in protocol.enrolment.group_by("model").agg("session").iter_rows()
     }
-    tests = system.represent(sessions, protocol.tests.to_list(), "tests")
-    models = system.enrol(sessions, enrolment, "models")
+    tests = system.represent(tested, protocol.tests.to_list(), "tests")
+    models = system.enrol(enrolled, enrolment, "models")
     runner.name("tests", runner.index(tests))
     runner.name("models", runner.index(models))
+    if jointly and runner.store.header(digest).kind is SPARSE:
+        return code_probes(runner, digest, models, tests)
     tiles = score_tiles(
         runner, digest, models, tests, as_pairs(protocol, ids_of(models), ids_of(tests)), system.tile_shape
     )

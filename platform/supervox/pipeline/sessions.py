@@ -32,6 +32,8 @@ class Sessions:
     runner: Runner
     features: Features
     role: str
+    speakers: Mapping[str, int] | None = None
+    """For background sessions that are tested: each one's speaker within the branch's background."""
     _derived: dict[tuple[object, ...], dict[Digest, Piece]] = field(default_factory=dict)
 
     def statistics(self, ubm: Digest, ids: Collection[str]) -> Parts:

@@ -16,23 +16,33 @@ from supervox.stages.features import Features
 from supervox.systems.calibrated import SideInformation
 from supervox.systems.interface import Pairs
 
+type FeatureSets = Mapping[FrontEnd, Features]
+
 
 def side_information(
-    catalog: Catalog, recipe: Recipe, protocol: Protocol, features: Mapping[FrontEnd, Features]
+    catalog: Catalog, recipe: Recipe, protocol: Protocol, enrolled: FeatureSets, tested: FeatureSets
 ) -> tuple[Rows, Rows, Pairs | None]:
     """Each model's and each test's id and side information, and the trials as rows of those."""
     side = recipe.calibration.side
-    facts = catalog.sessions.select(
-        "session", *(text_of(name).fill_null("unknown").alias(f"column:{name}") for name in side.columns)
+
+    def facts(features: FeatureSets) -> pl.DataFrame:
+        columns = [text_of(name).fill_null("unknown").alias(f"column:{name}") for name in side.columns]
+        if side.duration and features:
+            frames = pl.col("session").replace_strict(features[recipe.frontend].frames, default=None)
+            columns.append((frames * recipe.frontend.shift_ms / 1000).alias("seconds"))
+        return catalog.sessions.select("session", *columns)
+
+    sessions = protocol.enrolment.select("session", id="model").join(facts(enrolled), on="session").drop("session")
+    models = (
+        sessions.sort(pl.all())
+        .group_by("id", maintain_order=True)
+        .agg(cs.float().sum(), cs.starts_with("column:").unique().sort().str.join("+"))
     )
-    if side.duration and features:
-        frames = pl.col("session").replace_strict(features[recipe.frontend].frames, default=None)
-        facts = facts.with_columns(seconds=frames * recipe.frontend.shift_ms / 1000)
-    enrolled = protocol.enrolment.select("session", id="model").join(facts, on="session").drop("session").sort(pl.all())
-    models = enrolled.group_by("id", maintain_order=True).agg(
-        cs.float().sum(), cs.starts_with("column:").unique().sort().str.join("+")
+    tests = (
+        protocol.tests.sort()
+        .to_frame("id")
+        .join(facts(tested), left_on="id", right_on="session", maintain_order="left")
     )
-    tests = protocol.tests.sort().to_frame("id").join(facts, left_on="id", right_on="session", maintain_order="left")
     return _rows(models), _rows(tests), as_pairs(protocol, models["id"].to_list(), tests["id"].to_list())
 
 
@@ -41,7 +51,7 @@ def value_pairs(catalog: Catalog, recipe: Recipe, protocol: Protocol) -> set[str
     names: set[str] = set()
     if not recipe.calibration.side.pair:
         return names
-    models, tests, listed = side_information(catalog, recipe, protocol, {})
+    models, tests, listed = side_information(catalog, recipe, protocol, {}, {})
     for column in recipe.calibration.side.pair:
         distinct = (np.unique(side[f"column:{column}"], return_index=True)[1] for side in (models, tests))
         pairs = listed or Pairs(*np.reshape(np.meshgrid(*distinct), (2, -1)))

@@ -8,12 +8,14 @@ from collections.abc import Callable, Collection
 from typing import Protocol
 
 from supervox.pipeline.sessions import Sessions
-from supervox.stages.cohorts import add_neighbours, add_t_terms, add_z_terms
+from supervox.stages.cohorts import add_neighbours, add_speakers, add_t_terms, add_z_terms
 from supervox.stages.enrolment import Enrolment, sessions_of
+from supervox.stages.own_gmm import enrol_own_gmms
+from supervox.stages.sparse import enrol_atoms
 from supervox.stages.svm import enrol_svms
 from supervox.stages.vectors import adapt_models, make_vectors
 from supervox.store import kinds
-from supervox.store.parts import Parts
+from supervox.store.parts import Parts, select
 from supervox.store.schema import Kind
 from supervox.store.store import Digest, Store
 
@@ -33,31 +35,54 @@ def open_stored(store: Store, digest: Digest) -> StoredSystem:
 
 class _Leaf:
     def __init__(self, store: Store, digest: Digest) -> None:
-        self.digest, self.header = digest, store.header(digest)
-        self.space = self.header.parents["space"]
-        self.ubm = store.header(self.space).parents["ubm"]
+        self.digest, self.settings, self.pieces = digest, store.header(digest).settings, store.header(digest).parents
+        for role in ("atomiser", "space"):  # these lead to the UBM
+            if role in self.pieces:
+                self.pieces = store.header(self.pieces[role]).parents | self.pieces
+        self.ubm = self.pieces["ubm"]
+
+    def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
+        tests = self._tests(sessions, ids, title)
+        return tests if sessions.speakers is None else add_speakers(sessions.runner, tests, sessions.speakers)
+
+    def _tests(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
+        return make_vectors(sessions.runner, title, sessions.statistics(self.ubm, ids), self.pieces["space"])
 
 
 class _Svm(_Leaf):
     tile_shape = 256, 2048
-
-    def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
-        return make_vectors(sessions.runner, title, sessions.statistics(self.ubm, ids), self.space)
 
     def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
         statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
         return enrol_svms(sessions.runner, title, self.digest, enrolment, statistics)
 
 
+class _Sparse(_Leaf):
+    tile_shape = 64, 256
+
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
+        return enrol_atoms(sessions.runner, title, self.pieces["atomiser"], enrolment, sessions.features)
+
+
 class _Gmm(_Leaf):
     tile_shape = 1024, 64  # a test is far larger than a model, so each is read for many
 
-    def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
-        return sessions.top_components(self.ubm, self.header.settings["gmm"]["top"], ids)
-
     def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
         statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
-        return adapt_models(sessions.runner, title, self.space, enrolment, statistics)
+        return adapt_models(sessions.runner, title, self.pieces["space"], enrolment, statistics)
+
+    def _tests(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
+        return sessions.top_components(self.ubm, self.settings["gmm"]["top"], ids)
+
+
+class _OwnGmm(_Leaf):
+    tile_shape = 256, 64
+
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
+        return enrol_own_gmms(sessions.runner, title, self.digest, enrolment, sessions.features)
+
+    def _tests(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
+        return select(sessions.features.parts, ids)
 
 
 class _Normalised:
@@ -85,5 +110,7 @@ class _Normalised:
 _NODES: dict[Kind, Callable[[Store, Digest], StoredSystem]] = {
     kinds.SVM: _Svm,
     kinds.GMM: _Gmm,
+    kinds.SPARSE: _Sparse,
+    kinds.OWN_GMM: _OwnGmm,
     kinds.NORMALISED: _Normalised,
 }

@@ -1,6 +1,7 @@
 """Train each branch: its UBM, then its back end, then its normalisation."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import polars as pl
 
@@ -13,6 +14,8 @@ from supervox.stages.cohorts import neighbours_node, normalised_node, t_norm_nod
 from supervox.stages.enrolment import sessions_of
 from supervox.stages.gmm import gmm_node
 from supervox.stages.nap import train_nap
+from supervox.stages.own_gmm import own_gmm_node
+from supervox.stages.sparse import atomiser_node, enrol_atoms, sparse_node
 from supervox.stages.svm import train_svm
 from supervox.stages.ubm import train_ubm
 from supervox.stages.vectors import adapt_models, make_vectors, space_node
@@ -34,7 +37,7 @@ def train_branches(corpus: Corpus, backgrounds: Mapping[Branch, Background]) -> 
     return over_branches(corpus.runner.pool, backgrounds, train)
 
 
-def _svm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+def _space(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
     design, runner, nap = background.design, sessions.runner, None
     if design.nap.rank:
         statistics = sessions.statistics(ubm, background.nap["session"].to_list())
@@ -42,7 +45,11 @@ def _svm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
         columns = {column.name.removeprefix("_"): column.to_numpy() for column in table.drop("session")}
         pairs = PairWeights.of(design.nap.pairs, columns, len(table))
         nap = train_nap(runner, statistics, pairs, ubm, design.supervectors.relevance, design.nap.rank, design.seed)
-    space = runner.run_here(space_node(supervectors=design.supervectors, ubm=ubm, nap=nap))
+    return runner.run_here(space_node(supervectors=design.supervectors, ubm=ubm, nap=nap))
+
+
+def _svm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+    runner, space = sessions.runner, _space(sessions, background, ubm)
     negatives = make_vectors(runner, "negatives", sessions.statistics(ubm, background.negatives), space)
     return train_svm(runner, space, negatives, background.speakers(ids_of(negatives)))
 
@@ -51,12 +58,32 @@ def _gmm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
     return sessions.runner.run_here(gmm_node(gmm=background.design.gmm, space=_kl_space(sessions, background, ubm)))
 
 
+def _sparse(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+    design, runner, atoms = background.design, sessions.runner, None
+    settings, space = design.sparse, _space(sessions, background, ubm)
+    node = partial(atomiser_node, atoms=settings.atoms, space=space, frame_seconds=design.frontend.shift_ms / 1000)
+    atomiser = runner.run_here(node(background=None))
+    if background.atoms:
+        parts = enrol_atoms(runner, "background atoms", atomiser, background.atoms, sessions.features)
+        atoms = runner.name("background_atoms", runner.index(parts))
+        if settings.atoms.choice == "distinct":
+            atomiser = runner.run_here(node(background=atoms))
+    return runner.run_here(
+        sparse_node(penalty=settings.penalty, grouped=settings.grouped, atomiser=atomiser, background=atoms)
+    )
+
+
+def _own_gmm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+    design = background.design
+    return sessions.runner.run_here(own_gmm_node(own_gmm=design.own_gmm, ubm=ubm, seed=design.seed))
+
+
 def _kl_space(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
     plain = SupervectorSettings(relevance=background.design.supervectors.relevance, unit_length=False)
     return sessions.runner.run_here(space_node(supervectors=plain, ubm=ubm, nap=None))
 
 
-_BACK_ENDS = {"svm": _svm, "gmm": _gmm}
+_BACK_ENDS = {"svm": _svm, "gmm": _gmm, "sparse": _sparse, "own_gmm": _own_gmm}
 
 
 def _normalise(sessions: Sessions, background: Background, system: Digest) -> Digest:

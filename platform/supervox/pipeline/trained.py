@@ -20,6 +20,7 @@ class Trained:
     recipe: Recipe
     branches: dict[Branch, Digest]
     calibration: Digest | None
+    impostors: Digest | None
     sessions: pl.DataFrame  # session, speaker, audio
     pieces: dict[str, Digest]
 
@@ -29,6 +30,7 @@ def save_system(
     recipe: Recipe,
     branches: dict[Branch, Digest],
     calibration: Digest | None,
+    impostors: Digest | None,
     trained_on: pl.DataFrame,
     pieces: dict[str, Digest],
 ) -> Trained:
@@ -42,6 +44,7 @@ def save_system(
         audio=audio,
         pieces=pieces,
         calibration=calibration,
+        impostors=impostors,
         **roots,
     )
     return open_system(runner.store, runner.name("system", runner.run_here(job)))
@@ -57,6 +60,7 @@ def open_system(store: Store, digest: Digest) -> Trained:
         Recipe(**header.settings["recipe"]),
         {Branch(*role.split("/")): root for role, root in header.parents.items() if "/" in role},
         header.parents.get("calibration"),
+        header.parents.get("impostors"),
         sessions.with_columns(pl.col("speaker", "audio").replace("", None)),
         {name: Digest(text) for name, text in header.summary["pieces"].items()},
     )
@@ -73,6 +77,7 @@ def system_node(
     audio: list[str],
     pieces: dict[str, Digest],
     calibration: Digest | None,
+    impostors: Digest | None,
     **_branches: Digest,
 ) -> Output:
     return Output({"session": sessions, "speaker": speakers, "audio": audio}, {"pieces": pieces})

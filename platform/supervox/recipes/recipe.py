@@ -12,9 +12,9 @@ from supervox.models.nap import PairRule
 from supervox.models.sparse import MOST_GRAM_ATOMS
 from supervox.settings import Settings
 from supervox.systems.atoms import AtomSettings
-from supervox.systems.own_gmm import OwnGmmSettings
 from supervox.systems.calibrated import SideInformation
 from supervox.systems.gmm import GmmSettings
+from supervox.systems.own_gmm import OwnGmmSettings
 from supervox.systems.space import SupervectorSettings
 
 type Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -106,6 +106,12 @@ class Design(Settings):
     own_gmm: OwnGmmSettings = OwnGmmSettings()
     norm: NormSettings = NormSettings()
 
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if self.backend == "sparse" and not self.supervectors.unit_length:
+            raise ValueError("sparse coding needs supervectors.unit_length")
+        return self
+
     @property
     def nap_rank(self) -> int:
         """Only back ends that compare supervectors use NAP."""
@@ -159,6 +165,13 @@ class Recipe(Design):
     def conditions(self) -> list[str]:
         """The columns that routes look at."""
         return sorted({column for route in self.routes.values() for column in (*route.enrol, *route.test)})
+
+    @property
+    def front_ends(self) -> list[FrontEnd]:
+        """Each once, the calibration's among them."""
+        designs = (self.design(member, route) for member in self.members for route in self.all_routes)
+        timing = [self.frontend] if self.calibration.side.duration else []
+        return list(dict.fromkeys([*(design.frontend for design in designs), *timing]))
 
     def design(self, member: str, route: str) -> Design:
         values = merge(self.model_dump(include=set(Design.model_fields)), self.all_routes[route].model_extra or {})

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,13 @@ from matplotlib.figure import Figure
 
 from supervox.corpus.files import cause
 from supervox.errors import SupervoxError, listing
+from supervox.pipeline.identify import Decisions
 from supervox.pipeline.plan import Outcome
 from supervox.recipes.loading import as_toml
 from supervox.report import plots
 from supervox.report.evaluation import Evaluation
-from supervox.report.page import run_page, sweep_page
+from supervox.report.identification import decision_tables, decisions_dataset, judge_decisions
+from supervox.report.page import Section, identification_sections, run_page, score_sections, sweep_page
 from supervox.report.results import evaluate_run, scores_dataset
 from supervox.report.score_files import score_rows, write_csv, write_zarr
 from supervox.report.summaries import NAMES
@@ -30,6 +32,7 @@ MOST_CSV_ROWS = 20_000_000
 _OWN = (
     ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", "metrics.json",
     "report.html", "det.pdf", "det.png", "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
+    "decisions.csv", "candidates.csv",
 )  # fmt: skip
 
 
@@ -49,32 +52,26 @@ class OutputFolder:
             )
 
     def write_run(self, title: str, outcome: Outcome) -> tuple[xr.Dataset, Evaluation | None]:
-        """Returns the scores or, if there are none, the system; and the evaluation, if there is one."""
+        """Returns the decisions, the scores or, with neither, the system; and the evaluation of scores, if any."""
         runner, bad, evaluation = outcome.corpus.runner, outcome.corpus.bad, evaluate_run(outcome)
         urls = {name: str(runner.store.header(digest).location) for name, digest in sorted(runner.named.items())}
         with self._draft() as draft:
+            if outcome.decisions is not None:
+                result, sections = _write_decisions(draft, title, outcome.decisions, outcome.corpus.catalog.sessions)
+            else:
+                result, sections = _write_scores(draft, title, outcome, evaluation), score_sections(outcome, evaluation)
             _write_json(draft / ARTIFACTS, urls)
             (draft / "resolved-recipe.toml").write_text(as_toml(outcome.system.recipe), "utf-8")
-            (draft / "report.html").write_text(run_page(title, outcome, evaluation), "utf-8")
+            (draft / "report.html").write_text(run_page(title, outcome, sections), "utf-8")
+            if "metrics" in result.attrs:
+                _write_json(draft / "metrics.json", result.attrs["metrics"])
             if not bad.is_empty():
                 write_csv(draft / "skipped_sessions.csv", [bad])
-            if outcome.scores is None:
-                result = open_dataset(runner.store, outcome.system.digest)
-            else:
-                result = scores_dataset(runner.store, outcome.scores).assign_attrs(
-                    calibrated=outcome.system.calibration is not None
-                )
-                write_zarr(draft / "scores.zarr", result)
-                if result["score"].size <= MOST_CSV_ROWS:
-                    write_csv(draft / "scores.csv", score_rows(result))
+            if "score" in result:
+                result.attrs["skipped_trials"] = len(outcome.skipped_trials)
                 if not bad.is_empty():
                     write_csv(draft / "skipped_trials.csv", [outcome.skipped_trials])
-                result.attrs["skipped_trials"] = len(outcome.skipped_trials)
-            if evaluation:
-                result.attrs["metrics"] = evaluation.as_dict()
-                _write_json(draft / "metrics.json", result.attrs["metrics"])
-                _write_det(draft, plots.det_plot({title: evaluation.overall}))
-        return result.assign_attrs(artifacts=urls, skipped_sessions=len(bad)), evaluation
+        return result.assign_attrs(artifacts=urls, skipped_sessions=len(bad), leaks=outcome.audit.summary), evaluation
 
     def write_sweep(
         self, title: str, evaluations: Mapping[str, Evaluation], folders: Mapping[str, str]
@@ -119,6 +116,33 @@ def system_url(folder: Path) -> str | None:
 
 def sweep_metrics(folder: Path) -> dict[str, Any]:
     return dict(_entry(folder / VARIANTS, "variants"))
+
+
+def _write_scores(folder: Path, title: str, outcome: Outcome, evaluation: Evaluation | None) -> xr.Dataset:
+    store, system = outcome.corpus.runner.store, outcome.system
+    if outcome.scores is None:
+        return open_dataset(store, system.digest)
+    result = scores_dataset(store, outcome.scores).assign_attrs(calibrated=system.calibration is not None)
+    write_zarr(folder / "scores.zarr", result)
+    if result["score"].size <= MOST_CSV_ROWS:
+        write_csv(folder / "scores.csv", score_rows(result))
+    if evaluation:
+        result.attrs["metrics"] = evaluation.as_dict()
+        _write_det(folder, plots.det_plot({title: evaluation.overall}))
+    return result
+
+
+def _write_decisions(
+    folder: Path, title: str, decisions: Decisions, sessions: pl.DataFrame
+) -> tuple[xr.Dataset, Iterable[Section]]:
+    result, judged = decisions_dataset(decisions), judge_decisions(decisions, sessions)
+    for name, table in decision_tables(result):
+        write_csv(folder / f"{name}.csv", [table])
+    if judged:
+        result.attrs["metrics"] = judged.metrics
+        if judged.detection:
+            _write_det(folder, plots.det_plot({title: judged.detection}))
+    return result, identification_sections(result, judged)
 
 
 def _entry(path: Path, name: str) -> Any:

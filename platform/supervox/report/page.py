@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
+import numpy as np
 import polars as pl
+import xarray as xr
 from matplotlib.figure import Figure
 
 from supervox.corpus.leaks import Audit
@@ -16,7 +18,15 @@ from supervox.pipeline.plan import Outcome
 from supervox.recipes.loading import as_toml
 from supervox.report import plots
 from supervox.report.evaluation import Evaluation
-from supervox.report.summaries import Table, evaluation_tables, method_note, sweep_tables
+from supervox.report.identification import Judged
+from supervox.report.summaries import (
+    Table,
+    evaluation_tables,
+    identification_tables,
+    method_note,
+    sweep_tables,
+    threshold_note,
+)
 from supervox.stages.progress import Bar
 
 
@@ -30,8 +40,7 @@ class Section:
     wordy: bool = False
 
 
-def run_page(title: str, outcome: Outcome, evaluation: Evaluation | None) -> str:
-    results = _results(outcome, evaluation)
+def run_page(title: str, outcome: Outcome, results: Iterable[Section]) -> str:
     recipe = Section("Recipe", code=as_toml(outcome.system.recipe))
     return _render(
         title,
@@ -52,7 +61,7 @@ def sweep_page(title: str, evaluations: Mapping[str, Evaluation], det: Figure) -
     return _render(title, [Section("Results", [note], list(sweep_tables(metrics)), {"All trials": det})])
 
 
-def _results(outcome: Outcome, evaluation: Evaluation | None) -> Iterator[Section]:
+def score_sections(outcome: Outcome, evaluation: Evaluation | None) -> Iterator[Section]:
     calibrated = outcome.system.calibration is not None
     kind = "calibrated log-likelihood ratios" if calibrated else "not calibrated, so they set no threshold"
     notes = [f"The system was trained on {len(outcome.system.sessions):,} sessions. Its scores are {kind}."]
@@ -77,6 +86,28 @@ def _results(outcome: Outcome, evaluation: Evaluation | None) -> Iterator[Sectio
         "Tippett plot": plots.tippett_plot(overall, score, threshold),
     }
     yield Section("Scores", figures=figures)
+
+
+def identification_sections(result: xr.Dataset, judged: Judged | None) -> Iterator[Section]:
+    notes = [
+        f"{int(result['accepted'].sum()):,} of {result.sizes['session']:,} probes were accepted.",
+        threshold_note(result.attrs["threshold"]),
+    ]
+    if judged is None:
+        yield Section("Results", [*notes, "Error rates need one speaker for each model, and the probes' speakers."])
+        return
+    yield Section("Results", notes, list(identification_tables(judged.metrics)))
+    figures = {}
+    if ranks := judged.metrics.get("rank"):
+        rates = {"enrolled speakers' probes": 100 * np.array(list(ranks.values()))}
+        figures["Rank of the right speaker"] = plots.series_plot(rates, "Among the first", "Probes, %")
+    if judged.detection and judged.curve:
+        figures["Detection and identification"] = plots.identification_plot(
+            *judged.curve, judged.metrics["at_threshold"]
+        )
+        figures["Enrolled or not"] = plots.det_plot({"all probes": judged.detection})
+        figures["Score distributions"] = plots.distribution_plot(judged.detection, "Score")
+    yield Section("Curves", figures=figures)
 
 
 def _training(outcome: Outcome) -> Iterator[Section]:

@@ -76,6 +76,17 @@ def tippett_plot(assessment: Assessment, score_name: str, threshold: float | Non
     return _with_legend(axes)
 
 
+def identification_plot(false_alarms: Array, identified: Array, decided: Mapping[str, float]) -> Figure:
+    axes, least = _axes("False alarms, %", "Accepted and named rightly, %"), false_alarms[false_alarms > 0][0] / 2
+    x, y = _thinned(np.array([np.log10(np.maximum(false_alarms, least)), identified]))
+    axes.plot(100 * 10**x, 100 * y, drawstyle="steps-post", label="all thresholds")
+    chosen = max(decided["false_alarm_rate"], least), decided["identification_rate"]
+    axes.plot(*(100 * rate for rate in chosen), "o", color="0.3", label="the threshold used", clip_on=False)
+    axes.set(xscale="log", xlim=(100 * least, 100), ylim=(0, 100))
+    axes.xaxis.set_major_formatter("{x:g}")
+    return _with_legend(axes, place="lower right")
+
+
 def series_plot(series: Mapping[str, Array], x: str, y: str, *, logarithmic: bool = False) -> Figure:
     axes = _axes(x, y)
     for name, values in series.items():

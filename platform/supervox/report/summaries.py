@@ -7,6 +7,14 @@ type Table = list[list[str]]
 """A header, then rows."""
 
 NAMES = {"eer": "EER %", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr", "min_cllr": "minCllr"}
+_OPEN_SET = {
+    "eer": "EER, enrolled or not",
+    "ir_eer": "IR_EER, accepted and named rightly at the EER",
+    "ir_max": "IR_MAX, named rightly with none rejected",
+    "false_alarm_rate": "At the threshold: others accepted",
+    "miss_rate": "At the threshold: enrolled rejected",
+    "identification_rate": "At the threshold: accepted and named rightly",
+}
 
 
 def metrics_table(rows: Mapping[str, Mapping[str, Any] | None], first_column: str) -> Table:
@@ -66,6 +74,36 @@ def comparison_tables(comparison: Mapping[str, Any]) -> Iterator[Table]:
         for kind, each in comparison["errors"].items()
     ]
     yield [["errors at each one's EER", "both", "only first", "only second", "shared"], *rows]
+
+
+def identification_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
+    """The main figures, then the rates by rank and by false alarms."""
+    figures, intervals = {**metrics, **metrics["at_threshold"]}, metrics.get("intervals", {})
+    rows = [
+        [label, _with_interval("eer", figures[name], intervals.get(name))]
+        for name, label in _OPEN_SET.items()
+        if name in figures
+    ]
+    yield [[f"{metrics['known']:,} probes of enrolled speakers, {metrics['unknown']:,} of others", "%"], *rows]
+    if ranks := list(metrics.get("rank", {}).items())[:20]:
+        yield [["among the first", *dict(ranks)], ["right speaker, %", *(_number("eer", rate) for _, rate in ranks)]]
+    if rates := metrics.get("detection_and_identification"):
+        yield [
+            ["false alarms, %", *(f"{100 * float(rate):g}" for rate in rates)],
+            ["accepted and named rightly, %", *(_number("eer", rate) for rate in rates.values())],
+        ]
+
+
+def threshold_note(threshold: Mapping[str, Any]) -> str:
+    start, speakers = f"The threshold, {threshold['value']:.6g},", f"{threshold['speakers']:,} background speakers"
+    if (rate := threshold["false_alarm_rate"]) is None:
+        return f"{start} was given."
+    if threshold["estimated"]:
+        return f"{start} lets {100 * rate:g}% of {speakers} into this gallery."
+    return (
+        f"{start} lies above all {speakers}, who are too few to estimate a low rate. "
+        f"Expect up to {rate:.0%} of strangers to pass it."
+    )
 
 
 def method_note(result: Mapping[str, Any]) -> str:

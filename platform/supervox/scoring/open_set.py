@@ -21,7 +21,7 @@ def threshold_for(rate: float, scores: Array, speakers: Array) -> float:
     _, numbers, counts = np.unique(speakers, return_inverse=True, return_counts=True)
     order = np.argsort(-scores, kind="stable")
     shares = np.cumsum(1 / counts[numbers][order]) / len(counts)
-    return float(scores[order[min(np.searchsorted(shares, rate + 1e-12, "right"), len(order) - 1)]])
+    return float(scores[order[np.searchsorted(shares[:-1], rate + 1e-12, "right")]])
 
 
 def rank_rates(ranks: Array, most: int) -> Array:

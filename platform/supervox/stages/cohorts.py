@@ -1,15 +1,22 @@
 """Cohort normalisation: what each model's and each test's scores are measured against."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from supervox.arrays import Array
 from supervox.stages.enrolment import Enrolment, map_models, naming, pool_statistics
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_neighbours, load_t_norm, load_z_norm
-from supervox.stages.runner import Runner
+from supervox.stages.runner import Runner, overlapped
 from supervox.store import kinds
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store
+
+
+def add_speakers(runner: Runner, tests: Parts, speakers: Mapping[str, int]) -> Parts:
+    """Mark tests as the background's, so that each is scored without its own speaker."""
+    jobs = [mark_speakers(sessions=piece.ids, speakers=[speakers[each] for each in piece.ids]) for piece in tests]
+    return tuple(map(Piece.with_addition, tests, overlapped(runner.run_here, jobs)))
 
 
 def add_z_terms(runner: Runner, title: str, z_norm: Digest, models: Parts) -> Parts:
@@ -48,7 +55,12 @@ def normalised_node(
     return Output()
 
 
-@stage(kinds.Z_MOMENTS)
+@stage(kinds.TEST_SPEAKERS)
+def mark_speakers(_store: Store, *, sessions: tuple[str, ...], speakers: list[int]) -> Output:
+    return Output({"session": sessions, "speaker": speakers})
+
+
+@stage(kinds.Z_MOMENTS, version=2)
 def z_moments(store: Store, *, z_norm: Digest, models: Piece) -> Output:
     with naming("models", models.ids):
         return Output({"model": models.ids, **load_z_norm(store, z_norm).terms(models.rows(store))})

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from supervox.arrays import Rows
+from supervox.arrays import Array, Rows, ragged
 from supervox.errors import SupervoxError, listing
 from supervox.stages.batching import PART_ROWS, cut
+from supervox.stages.features import Features
 from supervox.stages.job import Job
 from supervox.stages.runner import Runner
 from supervox.store.parts import Parts, select
 from supervox.store.store import Store
 from supervox.systems.interface import STRANGER, UnusableRowsError
+
+_PART_FRAMES = 300_000
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,43 @@ def sessions_of(enrolment: Enrolment) -> set[str]:
 
 def map_models(runner: Runner, title: str, job: Callable[..., Job], enrolment: Enrolment, statistics: Parts) -> Parts:
     """Run a job for each part of the models, with its `enrolment` and the `statistics` that it needs."""
-    piece_of = {session: at for at, piece in enumerate(statistics) for session in piece.ids}
-    blocks, jobs = cut(sorted(enrolment), lambda model: f"model:{model}", lambda _: 1, PART_ROWS), []
-    for names in blocks:
+    blocks = list(_blocks(enrolment, statistics, lambda _: 1, PART_ROWS))
+    jobs = [job(enrolment=models, statistics=rows) for models, rows in blocks]
+    return runner.map_rows(title, jobs, [list(models) for models, _ in blocks])
+
+
+def map_models_of_frames(
+    runner: Runner, title: str, job: Callable[..., Job], enrolment: Enrolment, features: Features
+) -> Parts:
+    """Likewise with `features`, for a back end that needs the frames themselves."""
+
+    def frames(model: Model) -> int:
+        return max(sum(features.frames[session] for session in model.sessions), _PART_FRAMES // PART_ROWS)
+
+    blocks = list(_blocks(enrolment, features.parts, frames, _PART_FRAMES))
+    jobs = [job(enrolment=models, features=rows) for models, rows in blocks]
+    return runner.map_rows(title, jobs, [list(models) for models, _ in blocks])
+
+
+def _blocks(
+    enrolment: Enrolment, parts: Parts, size: Callable[[Model], float], usual: float
+) -> Iterator[tuple[Enrolment, Parts]]:
+    piece_of = {session: at for at, piece in enumerate(parts) for session in piece.ids}
+    for names in cut(sorted(enrolment), "model:{}".format, lambda name: size(enrolment[name]), usual):
         models = {name: enrolment[name] for name in names}
         sessions = sessions_of(models)
-        pieces = [statistics[at] for at in sorted({piece_of[each] for each in sessions})]
-        jobs.append(job(enrolment=models, statistics=select(pieces, sessions)))
-    return runner.map_rows(title, jobs, blocks)
+        yield models, select([parts[at] for at in sorted({piece_of[each] for each in sessions})], sessions)
+
+
+def join_frames(store: Store, enrolment: Enrolment, features: Parts) -> Rows:
+    """One row per model: its sessions' frames, one session after another."""
+    frames: dict[str, Array] = {}
+    for piece in features:  # copied, so that the rest of each part can go
+        frames.update(zip(piece.ids, map(np.copy, piece.rows(store)["features"]), strict=True))
+    return {
+        "features": ragged(np.concatenate([frames[each] for each in model.sessions]) for model in enrolment.values()),
+        "speaker": np.array([model.speaker for model in enrolment.values()]),
+    }
 
 
 def pool_statistics(store: Store, enrolment: Enrolment, statistics: Parts) -> Rows:

@@ -59,8 +59,12 @@ def extract_features(runner: Runner, sources: Sequence[Source], frontend: FrontE
         return extract(frontend=frontend, segments=[source.segment for source in batch], files=files)
 
     ids = [[source.segment.session for source in batch] for batch in batches]
-    features = Features(runner.map_rows("features", [job(batch) for batch in batches], ids), {}, {})
-    for header in overlapped(runner.store.header, [piece.part for piece in features.parts]):
+    return read_features(runner.store, runner.map_rows("features", [job(batch) for batch in batches], ids))
+
+
+def read_features(store: Store, parts: Parts) -> Features:
+    features = Features(parts, {}, {})
+    for header in overlapped(store.header, [piece.part for piece in parts]):
         features.frames.update(header.summary["frames"])
         features.problems.update(header.summary["problems"])
     return features

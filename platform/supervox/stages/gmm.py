@@ -1,7 +1,5 @@
 """The GMM-UBM back end: each test's top components, chosen once whatever it is scored against."""
 
-import numpy as np
-
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_ubm
 from supervox.stages.runner import Runner

@@ -4,14 +4,18 @@ from collections.abc import Callable
 from typing import cast
 
 from supervox.models.gmm import Gmm
+from supervox.models.lasso import Lasso
 from supervox.store import kinds
 from supervox.store.parts import Blocks, read_index
 from supervox.store.store import Digest, Store
+from supervox.systems.atoms import Atomiser, AtomSettings
 from supervox.systems.calibrated import Calibration, SideInformation
 from supervox.systems.gmm import GmmSettings, GmmUbm
 from supervox.systems.interface import System
 from supervox.systems.normalised import Neighbours, Normalised, TNorm, ZNorm
+from supervox.systems.own_gmm import OwnGmm, OwnGmmSettings
 from supervox.systems.space import Space, SupervectorSettings
+from supervox.systems.sparse import Sparse
 from supervox.systems.svm import Svm
 
 
@@ -27,11 +31,17 @@ class _Node:
         return self.child(role, load) if role in self._parents else None
 
     def blocks(self, role: str) -> Blocks:
-        return Blocks(self._store, self.child(role, read_index))
+        return Blocks(self._store, self.optional(role, read_index) or ())
 
 
 def load_system(store: Store, digest: Digest) -> System:
-    loaders = {kinds.SVM: load_svm, kinds.GMM: load_gmm, kinds.NORMALISED: load_normalised}
+    loaders = {
+        kinds.SVM: load_svm,
+        kinds.GMM: load_gmm,
+        kinds.SPARSE: load_sparse,
+        kinds.OWN_GMM: load_own_gmm,
+        kinds.NORMALISED: load_normalised,
+    }
     return cast(System, loaders[store.header(digest).kind](store, digest))
 
 
@@ -53,6 +63,22 @@ def load_svm(store: Store, digest: Digest) -> Svm:
 def load_gmm(store: Store, digest: Digest) -> GmmUbm:
     node = _Node(store, digest)
     return GmmUbm(GmmSettings(**node.settings["gmm"]), node.child("space", load_space))
+
+
+def load_atomiser(store: Store, digest: Digest) -> Atomiser:
+    node = _Node(store, digest)
+    settings, seconds = AtomSettings(**node.settings["atoms"]), node.settings["frame_seconds"]
+    return Atomiser(settings, node.child("space", load_space), seconds, node.blocks("background"))
+
+
+def load_sparse(store: Store, digest: Digest) -> Sparse:
+    node = _Node(store, digest)
+    return Sparse(Lasso(**node.settings), node.child("atomiser", load_atomiser), node.blocks("background"))
+
+
+def load_own_gmm(store: Store, digest: Digest) -> OwnGmm:
+    node = _Node(store, digest)
+    return OwnGmm(OwnGmmSettings(**node.settings["own_gmm"]), node.child("ubm", load_ubm), node.settings["seed"])
 
 
 def load_z_norm(store: Store, digest: Digest) -> ZNorm:

@@ -6,8 +6,10 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
 from supervox.arrays import Array
+from supervox.cluster.task import RecomputedError
 from supervox.errors import SupervoxError
 from supervox.models.nap import PairWeights, Search
 from supervox.models.supervectors import supervectors
@@ -42,7 +44,7 @@ def train_nap(
         while not pool.submit(partial(getattr, state, "finished")).result():
             weights: Any = pool.submit(partial(getattr, state, "weights"))
             total: Any = pool.reduce((partial(_weighted_sum, each, weights) for each in rows), bar.advance_short_of_end)
-            block: Any = pool.submit(partial(Search.orthonormalise, state, total))
+            block: Any = pool.submit_once(partial(Search.orthonormalise, state, total))
             coordinates: Any = pool.reduce(
                 (partial(_coordinates, each, block) for each in rows), bar.advance_short_of_end
             )
@@ -60,7 +62,9 @@ def train_nap(
     )
     steps = 2 * _USUAL_ROUNDS * len(tasks)
     bar = runner.begin("NAP", steps, steps if runner.find(job) else 0)
-    nap = runner.run(job)
+    nap = Retrying(retry=retry_if_exception_type(RecomputedError), stop=stop_after_attempt(3), reraise=True)(
+        runner.run, job
+    )
     bar.finish()
     return runner.name("nap", nap)
 

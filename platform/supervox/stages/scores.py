@@ -12,7 +12,7 @@ from supervox.stages.enrolment import naming
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_system
 from supervox.stages.runner import Runner
-from supervox.store.kinds import LISTED_SCORES, SCORE_MATRIX
+from supervox.store.kinds import LISTED_SCORES, SCORE_MATRIX, TEST_SPEAKERS
 from supervox.store.parts import Blocks, Parts, ids_of, select
 from supervox.store.store import Digest, Store
 from supervox.systems.interface import Pairs
@@ -83,7 +83,10 @@ def score_tiles(
 def score_matrix(store: Store, *, system: Digest, models: Parts, tests: Parts) -> Output:
     scorer, rows = load_system(store, system), concatenate(Blocks(store, models))
     with naming("models", ids_of(models)):
-        scores = np.hstack([scorer.score(rows, block) for block in Blocks(store, tests)])
+        if TEST_SPEAKERS in (store.header(layer).kind for layer in tests[0].additions):
+            scores = np.hstack(list(scorer.score_cohort(rows, Blocks(store, tests))))
+        else:
+            scores = np.hstack([scorer.score(rows, block) for block in Blocks(store, tests)])
     return Output({"model": ids_of(models), "session": ids_of(tests), "score": scores})
 
 

@@ -146,7 +146,7 @@ SCORE_MATRIX = _kind(
 CANDIDATES = _kind(
     "candidates",
     _SESSION,
-    Variable("candidate", ("session", "rank"), "str", "the likeliest models, best first; empty past the last"),
+    Variable("candidate", ("session", "rank"), "str", "the likeliest models, best first"),
     Variable("candidate_score", ("session", "rank"), "float32", "their scores"),
     Variable("score", ("session",), "float32", "higher when the speaker is more surely enrolled"),
 )

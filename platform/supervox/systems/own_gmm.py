@@ -43,7 +43,9 @@ class OwnGmm:
         scores = np.empty(len(rows), np.float32)
         for column in np.unique(columns):
             test, trials = frames[column].astype(np.float32), np.flatnonzero(columns == column)
-            scores[trials] = np.array([mixtures[row].mean_log_likelihood(test) for row in rows[trials]]) - self.ubm.mean_log_likelihood(test)
+            scores[trials] = np.array(
+                [mixtures[row].mean_log_likelihood(test) for row in rows[trials]]
+            ) - self.ubm.mean_log_likelihood(test)
         return scores if pairs else scores.reshape(-1, len(frames))
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
 
 import numpy as np
-from pydantic import Field
 
-from supervox.arrays import Array, Rows, ragged
+from supervox.arrays import Array, Rows
 from supervox.models.lasso import Codes, Lasso
-from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Verdict, choose_atoms, evidence
-from supervox.settings import Settings
+from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Verdict, evidence
 from supervox.systems.atoms import Atomiser, Stack
 from supervox.systems.interface import STRANGER, Pairs
-from supervox.systems.space import Space
+
+type Empty = Callable[[tuple[int, int]], Array]
+
+_in_memory = partial(np.empty, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +43,9 @@ class Sparse:
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
         return (self.score(models, tests) for tests in cohort)
 
-    def gallery(self, models: Iterable[Rows], empty: Callable[[tuple[int, int]], Array] | None = None) -> "Gallery":
-        """Join blocks of models, which are iterated twice. `empty` makes the large float32 arrays."""
-        empty = empty or (lambda shape: np.empty(shape, np.float32))
-        enrolled = [len(atoms) for block in models for atoms in block["atoms"]]
-        background, own = self._background, np.cumulative_sum(enrolled, include_initial=True)
+    def gallery(self, sizes: Array, models: Iterable[Rows], empty: Empty = _in_memory) -> "Gallery":
+        """Join blocks of models, with so many atoms each. `empty` makes the large float32 arrays."""
+        background, own = self._background, np.cumulative_sum(sizes, include_initial=True)
         atoms, gram = empty((own[-1] + len(background.atoms), background.atoms.shape[1])), None
         for first, each in zip(own, (each for block in models for each in block["atoms"]), strict=False):
             atoms[first : first + len(each)] = each
@@ -55,7 +53,7 @@ class Sparse:
         if len(atoms) <= MOST_GRAM_ATOMS:
             gram = np.matmul(atoms, atoms.T, out=empty((len(atoms), len(atoms))))
         dictionary = Dictionary(atoms, np.r_[own, own[-1] + background.starts[1:]], self.lasso, gram)
-        return Gallery(dictionary, len(enrolled), np.r_[np.full(own[-1], STRANGER), background.speakers])
+        return Gallery(dictionary, len(sizes), np.r_[np.full(own[-1], STRANGER), background.speakers])
 
     @cached_property
     def _background(self) -> Stack:

@@ -1,0 +1,109 @@
+"""Background sessions that a system keeps to stand in for strangers, so that any gallery can get a threshold.
+
+Each is scored as if its speaker had not trained the back end: without their atoms, SVM negatives or cohort models.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from supervox.arrays import Array
+from supervox.corpus.selection import draws, matches, sample, text_of, with_origins
+from supervox.frontend.features import FrontEnd
+from supervox.pipeline.background import Background
+from supervox.pipeline.branches import Branch
+from supervox.pipeline.sessions import Corpus
+from supervox.recipes.recipe import Recipe
+from supervox.stages.features import Features, read_features
+from supervox.stages.job import Output, stage
+from supervox.store.kinds import IMPOSTORS
+from supervox.store.parts import read_index
+from supervox.store.store import Digest, Store
+
+
+@dataclass(frozen=True, eq=False)
+class Impostors:
+    sessions: pl.DataFrame
+    """`session`, `_person`, and the columns that routes and the calibration read."""
+    features: dict[FrontEnd, Features]
+    speakers: dict[Branch, dict[str, int]]
+
+
+def draw_impostors(recipe: Recipe, background: pl.DataFrame) -> pl.DataFrame:
+    """A few sessions each of some speakers, whom `_person` numbers in the order drawn."""
+    settings, routes = recipe.impostors, recipe.all_routes.items()
+    table = with_origins(settings.candidates(background, "impostors")).filter(
+        pl.any_horizontal(matches(background, route.test, f"routes.{name}.test") for name, route in routes)
+    )
+    table = table.with_columns(_first=pl.col("session").min().over("speaker"))  # renaming a speaker changes nothing
+    table = table.with_columns(_person=draws(table["_first"], recipe.seed).rank("dense").cast(pl.Int64) - 1)
+    table = table.filter(pl.col("_person") < settings.max_size)
+    return sample(table, "session", settings.sessions_each, recipe.seed, "speaker")
+
+
+def save_impostors(
+    corpus: Corpus, recipe: Recipe, table: pl.DataFrame, backgrounds: Mapping[Branch, Background]
+) -> Digest | None:
+    if table.is_empty():
+        return None
+    ids, runner = table["session"].to_list(), corpus.runner
+    columns = list(dict.fromkeys([*recipe.conditions, *recipe.calibration.side.columns]))
+    wanted = frozenset(ids)
+    features = {
+        f"features_{number}": runner.index(
+            tuple(piece for piece in corpus.features[frontend].parts if not wanted.isdisjoint(piece.ids))
+        )
+        for number, frontend in enumerate(recipe.front_ends)
+    }
+    job = impostors_node(
+        sessions=ids,
+        persons=table["_person"].to_numpy(),
+        speakers={"/".join(branch): each.speakers(ids) for branch, each in backgrounds.items()},
+        columns={name: table.select(text_of(name).fill_null("")).to_series().to_list() for name in columns},
+        **features,
+    )
+    return runner.run_here(job)
+
+
+def open_impostors(store: Store, digest: Digest, recipe: Recipe, most: int) -> Impostors:
+    """Those of the first `most` speakers."""
+    arrays, parents = store.read(digest), store.header(digest).parents
+    ids = arrays["session"].tolist()
+    columns = dict(zip(arrays["column"].tolist(), arrays["value"].T.tolist(), strict=True))
+    table = pl.DataFrame({"session": ids, "_person": arrays["person"], **columns})
+    return Impostors(
+        table.with_columns(pl.col(list(columns)).replace("", None)).filter(pl.col("_person") < most),
+        {
+            frontend: read_features(store, read_index(store, parents[f"features_{number}"]))
+            for number, frontend in enumerate(recipe.front_ends)
+        },
+        {
+            Branch(*name.split("/")): dict(zip(ids, numbers, strict=True))
+            for name, numbers in zip(arrays["branch"].tolist(), arrays["speaker"].T.tolist(), strict=True)
+        },
+    )
+
+
+@stage(IMPOSTORS)
+def impostors_node(
+    _store: Store,
+    /,
+    *,
+    sessions: list[str],
+    persons: Array,
+    speakers: dict[str, Array],
+    columns: dict[str, list[str]],
+    **_features: Digest,
+) -> Output:
+    return Output(
+        {
+            "session": sessions,
+            "person": persons,
+            "branch": list(speakers),
+            "speaker": np.column_stack(list(speakers.values())),
+            "column": list(columns),
+            "value": np.array(list(columns.values()), object).reshape(len(columns), len(sessions)).T,
+        }
+    )

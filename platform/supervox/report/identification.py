@@ -1,0 +1,91 @@
+"""An identification as a dataset, as tables and, with labels, as the figures of Lyubimov 2011."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import xarray as xr
+
+from supervox.arrays import Array
+from supervox.corpus.protocol import with_speakers
+from supervox.pipeline.identify import Decisions
+from supervox.scoring import open_set
+from supervox.scoring.assessment import MOST_GROUPS, Assessment, Trials, assess
+from supervox.scoring.metrics import SRE08
+
+_FALSE_ALARM_RATES = 0.001, 0.01, 0.05, 0.1, 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    metrics: dict[str, Any]
+    detection: Assessment | None = None
+    curve: tuple[Array, Array] | None = None
+
+
+def decisions_dataset(decisions: Decisions) -> xr.Dataset:
+    ranking = decisions.ranking
+    candidates = ranking["candidate"].astype(object)
+    variables = {
+        "model": ("session", candidates[:, 0]),
+        "score": ("session", np.array(ranking["score"])),
+        "accepted": ("session", _accepted(decisions)),
+        "candidate": (("session", "rank"), candidates),
+        "candidate_score": (("session", "rank"), np.array(ranking["candidate_score"])),
+    }
+    coordinates = {"session": ranking["session"].astype(object), "rank": np.arange(1, 1 + candidates.shape[1])}
+    return xr.Dataset(variables, coordinates, {"threshold": asdict(decisions.threshold)})
+
+
+def decision_tables(result: xr.Dataset) -> Iterator[tuple[str, pl.DataFrame]]:
+    candidates = result[["candidate", "candidate_score"]].rename(candidate="model", candidate_score="score")
+    for name, part in (("decisions", result[["model", "score", "accepted"]]), ("candidates", candidates)):
+        columns = part.to_dataframe(dim_order=list(part["score"].dims)).reset_index()
+        yield name, pl.DataFrame({column: columns[column].to_numpy() for column in columns})
+
+
+def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | None:
+    """None unless the catalog names every model's speaker, and some probe's."""
+    speakers = with_speakers(sessions)
+    enrolled = decisions.protocol.enrolment.select("model", "session").join(speakers, on="session")
+    owners = enrolled.group_by("model").agg(pl.col("speaker").drop_nulls().unique())
+    probes = decisions.protocol.tests.to_frame().join(speakers, on="session", maintain_order="left")["speaker"]
+    if (owners["speaker"].list.len() != 1).any() or probes.is_null().all():
+        return None
+    labelled, owner_of = probes.is_not_null().to_numpy(), dict(owners.explode("speaker").iter_rows())
+    probes, scores = probes.drop_nulls(), decisions.ranking["score"][labelled]
+    named = np.vectorize(owner_of.get, [object])(decisions.ranking["candidate"][labelled])
+    matches, accepted = named == probes.to_numpy()[:, None], _accepted(decisions)[labelled]
+    known = probes.is_in(list(owner_of.values())).to_numpy()
+
+    metrics: dict[str, Any] = {"known": int(known.sum()), "unknown": int((~known).sum()), "gallery": len(owners)}
+    metrics["threshold"], metrics["at_threshold"] = asdict(decisions.threshold), (decided := {})
+    if not known.all():
+        decided["false_alarm_rate"] = float(accepted[~known].mean())
+    if known.any():
+        ranks = np.where(matches.any(1), 1 + matches.argmax(1), np.inf)[known]
+        rates = open_set.rank_rates(ranks, matches.shape[1]).tolist()
+        metrics |= {"ir_max": rates[0], "rank": {str(rank): rate for rank, rate in enumerate(rates, 1)}}
+        decided["miss_rate"] = float((~accepted)[known].mean())
+        decided["identification_rate"] = float((accepted & matches[:, 0])[known].mean())
+    if known.all() or not known.any():
+        return Judged(metrics)
+
+    groups = min(probes.n_unique(), MOST_GROUPS)
+    group = (probes.rank("dense").to_numpy().astype(np.int64) - 1) % groups
+    trials = Trials(scores, known, group, np.full(len(group), groups))
+    detection = assess(lambda: [trials], groups, SRE08, calibrated=False)
+    sides = scores[known], matches[known, 0], scores[~known]
+    curve = open_set.identification_curve(*sides)
+    figures = {"eer": detection.figures["eer"], "ir_eer": open_set.rate_at_equal_errors(*sides)}
+    rates_at = dict(
+        zip(map(str, _FALSE_ALARM_RATES), open_set.rates_at(curve, _FALSE_ALARM_RATES).tolist(), strict=True)
+    )
+    further = {"intervals": {"eer": detection.interval("eer")}, "detection_and_identification": rates_at}
+    return Judged(figures | metrics | further, detection, curve)
+
+
+def _accepted(decisions: Decisions) -> Array:
+    return np.asarray(decisions.ranking["score"] > np.float32(decisions.threshold.value))
