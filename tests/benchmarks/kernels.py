@@ -5,13 +5,14 @@ from dataclasses import astuple
 import numpy as np
 import sklearn
 import soundfile
-from peers import Kaldi, sidekit
+from peers import Kaldi, sidekit, spams
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC
 from timing import assert_agree, fastest
 
 from supervox.frontend.mfcc import MfccSettings, cepstra, with_derivatives
 from supervox.frontend.normalise import warp
+from supervox.models.lasso import Lasso
 from supervox.models.svm import train_svms
 
 sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
@@ -98,4 +99,15 @@ def svm(work):
     return {"supervox": ours, "scikit-learn": theirs}
 
 
-BENCHMARKS = {each.__name__: each for each in (mfcc, warping, em, statistics, svm)}
+def sparse(work):
+    """The solver alone, on the Gram matrix of 1,000 atoms. The penalty leaves about 36 of them in each code."""
+    atoms, queries = work.dictionary
+    gram, products, lasso = atoms @ atoms.T, queries @ atoms.T, Lasso(0.046)
+    ours, coded = fastest(lambda: lasso.solve(gram, products, np.arange(len(atoms) + 1)), 10)
+    theirs, codes = spams("lasso", queries, gram, products, lasso.penalty)
+    assert_agree(coded.codes, codes, 1e-3)
+    print(f"sparse: {len(codes)} codes, each of {np.count_nonzero(codes) / len(codes):.0f} atoms in {len(atoms)}")
+    return {"supervox": ours, "spams": theirs}
+
+
+BENCHMARKS = {each.__name__: each for each in (mfcc, warping, em, statistics, svm, sparse)}

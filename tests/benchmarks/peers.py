@@ -1,4 +1,4 @@
-"""Kaldi and SIDEKIT, each installed on first use into an environment of its own."""
+"""Kaldi, SIDEKIT and SPAMS, each installed on first use into an environment of its own."""
 
 import os
 import pickle
@@ -37,20 +37,24 @@ def _environment(name, *steps):
     return folder
 
 
-def sidekit(function, *arguments):
-    """Call a function of in_sidekit.py."""
+def _in_python(peer, installs, function, arguments):
     install = [os.environ.get("UV", "uv"), "pip", "install", "--python", "{}/bin/python"]
-    needs = "numpy scipy scikit-learn matplotlib soundfile tqdm pyyaml h5py pandas six setuptools"
-    folder = _environment(
-        "sidekit",
-        [sys.executable, "-m", "venv", "--without-pip", "{}"],
-        [*install, *needs.split()],
-        [*install, "--no-deps", "sidekit==1.4.3.2"],
-    )
-    script = Path(__file__).with_name("in_sidekit.py")
+    steps = [[sys.executable, "-m", "venv", "--without-pip", "{}"], *([*install, *each.split()] for each in installs)]
+    python, script = _environment(peer, *steps) / "bin/python", Path(__file__).with_name(f"in_{peer}.py")
     # A fresh process would fault in every temporary array anew, which a long job does not.
     warm = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
-    return pickle.loads(call(folder / "bin/python", script, function, input=pickle.dumps(arguments), env=warm))
+    return pickle.loads(call(python, script, function, input=pickle.dumps(arguments), env=warm))
+
+
+def sidekit(function, *arguments):
+    """Call a function of in_sidekit.py."""
+    needs = "numpy scipy scikit-learn matplotlib soundfile tqdm pyyaml h5py pandas six setuptools"
+    return _in_python("sidekit", [needs, "--no-deps sidekit==1.4.3.2"], function, arguments)
+
+
+def spams(function, *arguments):
+    """Call a function of in_spams.py."""
+    return _in_python("spams", ["numpy scipy spams-bin==2.6.14"], function, arguments)
 
 
 def _matrix(values):

@@ -8,7 +8,7 @@ import supervox
 from supervox.corpus.catalog import read_catalog
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import grow
-from supervox.models.supervectors import supervectors
+from supervox.models.supervectors import supervectors, unit_length
 
 SESSION_FRAMES = 10_000
 
@@ -51,3 +51,12 @@ class Workloads:
     def supervectors(self, count):
         statistics = map(np.stack, zip(*map(self.ubm.statistics, self.features(count)), strict=True))
         return supervectors(self.ubm, *statistics, relevance=16)
+
+    @cached_property
+    def dictionary(self):
+        """Ten atoms and two queries for each of 100 speakers, centred and of unit length."""
+        vectors = self.supervectors(len(self._sessions))
+        vectors = unit_length(vectors - vectors.mean(0))
+        speakers = self._sessions.with_row_index().sort("session").group_by("speaker", maintain_order=True)
+        rows = np.array([each[:10] + each[-2:] for each in speakers.agg("index")["index"].to_list() if len(each) >= 12])
+        return vectors[rows[:100, :10].ravel()], vectors[rows[:100, 10:].ravel()]

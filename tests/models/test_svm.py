@@ -4,7 +4,7 @@ from sklearn.svm import SVC
 
 from supervox.models.linear import listed_products
 from supervox.models.supervectors import unit_length
-from supervox.models.svm import InseparableError, held_out_scores, train_svms
+from supervox.models.svm import InseparableError, retrain_svms, train_svms
 
 
 def vectors(rng, count, dimensions):
@@ -33,15 +33,12 @@ def test_margins_hold_at_any_scale_and_with_duplicates(rng, scale):
     np.testing.assert_allclose(np.vecdot(svms["weight"], targets) + svms["bias"], 1, atol=1e-5)
 
 
-def test_held_out_scores_are_those_of_svms_without_the_fold(rng):
-    negatives, targets, folds = vectors(rng, 90, 200), vectors(rng, 2, 200), rng.integers(4, size=90)
-    gram = negatives @ negatives.T
-    found = held_out_scores(train_svms(targets, [negatives], gram), gram, folds)
-    for fold in range(4):
-        expected = [
-            peer(each, negatives[folds != fold]).decision_function(negatives[folds == fold]) for each in targets
-        ]
-        np.testing.assert_allclose(found[:, folds == fold], expected, atol=1e-4)
+def test_retraining_gives_the_svms_of_the_negatives_allowed(rng):
+    negatives, targets, allowed = vectors(rng, 90, 200), vectors(rng, 2, 200), rng.random(90) < 0.7
+    gram, tests = negatives @ negatives.T, np.vstack([negatives, vectors(rng, 9, 200)])
+    svms = retrain_svms(train_svms(targets, [negatives], gram), np.array_split(negatives, 3), gram, allowed)
+    expected = [peer(each, negatives[allowed]).decision_function(tests) for each in targets]
+    np.testing.assert_allclose(svms["weight"] @ tests.T + svms["bias"][:, None], expected, atol=1e-4)
 
 
 def test_names_the_targets_that_lie_among_the_negatives(rng):

@@ -23,10 +23,13 @@ def opened(project, sessions):
     return load_system(store, trained.branches[Branch("", "", "f")]), rows
 
 
-@pytest.mark.parametrize("method", ["none", "z", "t", "zt", "s", "as", "at"])
-@pytest.mark.parametrize("backend", ["svm", "gmm"])
+METHODS = {"svm": "none z t zt s as at", "gmm": "none zt as at", "sparse": "none zt", "own_gmm": "s"}
+
+
+@pytest.mark.parametrize(("backend", "method"), [(name, each) for name in METHODS for each in METHODS[name].split()])
 def test_the_stored_tree_gives_the_runs_scores(project, assert_same_scores, backend, method):
-    assert project.run({"backend": backend, "norm.method": method}).attrs["metrics"]["eer"] < 0.25
+    settings = {"sparse.atoms.seconds": 2, "sparse.background.max_size": 8, "own_gmm.components": 4}
+    assert project.run(settings | {"backend": backend, "norm.method": method}).attrs["metrics"]["eer"] < 0.25
     enrolment = project.table("enroll").filter(pl.col("model").str.contains("-f"))
     tests = project.table("trials").join(enrolment, on="model", how="semi").select(pl.col("session").unique())
     system, rows = opened(project, [*enrolment["session"], *tests["session"]])

@@ -2,6 +2,7 @@ import base64
 import re
 
 import polars as pl
+import pytest
 
 HOSTILE = "<script>alert(1)</script> $\\frac{$"
 

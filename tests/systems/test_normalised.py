@@ -61,7 +61,7 @@ def test_agrees_with_the_formula(rng, method):
     enrolled, represented, pairs = system.enrol(models), system.represent(tests), Pairs(*rng.integers(5, size=(2, 9)))
     np.testing.assert_allclose(system.score(enrolled, represented), expected, atol=1e-5)
     np.testing.assert_allclose(system.score(enrolled, represented, pairs), expected[pairs], atol=1e-5)
-    np.testing.assert_allclose(np.hstack(list(system.score_cohort(enrolled, blocks(tests)))), expected, atol=1e-5)
+    np.testing.assert_allclose(np.hstack(list(system.score_cohort(enrolled, blocks(represented)))), expected, atol=1e-5)
 
 
 def test_a_cohort_without_spread_is_an_error():

@@ -82,10 +82,10 @@ def evidence(coded: Codes, starts: Array, within: Array | scipy.sparse.csr_array
     product with the signal. Unused classes all have r = 1, and go by their atoms' strongest pull instead.
     """
     codes, firsts = coded.codes, starts[:-1]
-    explained = np.add.reduceat(codes * (2 * coded.products - codes @ within), firsts, 1)
+    squares = penalty**2 + np.add.reduceat(codes * (2 * coded.products - codes @ within), firsts, 1)
     nearest = np.minimum(np.maximum.reduceat(coded.pulls, firsts, 1), penalty)
     used = np.logical_or.reduceat(codes != 0, firsts, 1)
-    return np.where(used, np.sqrt(np.maximum(penalty**2 + explained, 0)), nearest).astype(np.float32)
+    return np.where(used, np.copysign(np.sqrt(abs(squares)), squares), nearest).astype(np.float32)
 
 
 def concentration(codes: Array, starts: Array, total: Array) -> Array:
