@@ -29,7 +29,8 @@ def rng():
 def _no_drawing(request, monkeypatch):
     """Drawing a report takes longer than the small runs that it describes. Tests of figures are marked `draws`."""
     if not request.node.get_closest_marker("draws"):
-        monkeypatch.setattr(plots, "render", lambda figure, suffix: b"")
+        for name in ("render", *(name for name in vars(plots) if name.endswith("_plot"))):
+            monkeypatch.setattr(plots, name, lambda *_, **__: b"")
 
 
 def absent(what):

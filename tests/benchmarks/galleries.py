@@ -60,7 +60,7 @@ def write_system(runner):
         atomiser_node(atoms=RECIPE.sparse.atoms, space=space, frame_seconds=0.01, background=None)
     )
     return runner.run_here(
-        sparse_node(penalty=RECIPE.sparse.penalty, grouped=False, atomiser=atomiser, background=None)
+        sparse_node(penalty=RECIPE.sparse.penalty, grouped=False, evidence="share", atomiser=atomiser, background=None)
     )
 
 

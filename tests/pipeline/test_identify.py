@@ -37,8 +37,7 @@ def identify(project):
         ("sparse-alone", {"sparse.grouped": True, "sparse.atoms.most": 2, "ubm.by_gender": True}),
         ("sparse", {"calibration.side.duration": True, "calibration.folds": 2}),
         ("gmm-per-speaker", {"own_gmm.components": 4}),
-        ("gmm-ubm", {}),
-        ("i3a-2008", {"norm.method": "at"}),
+        ("gmm-ubm", {"norm.method": "at", "ubm.by_gender": False}),
         ("i3a-2008", {"routes": {each: {"test": {"channel": each}} for each in ("tel", "mic")}, "norm.method": "zt"}),
     ],
 )

@@ -1,18 +1,20 @@
 import json
 import time
 import warnings
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 
 import supervox
 from supervox import SupervoxError
 from supervox.corpus.files import Location
 from supervox.store import encoding
-from supervox.store.kinds import VECTORS
+from supervox.store.kinds import KINDS, VECTORS
 from supervox.store.lease import Lease
 from supervox.store.store import Store
 
@@ -125,3 +127,21 @@ def test_open_joins_parts_lazily(baseline):
     np.testing.assert_allclose(statistics["count"].sum("component"), counts, rtol=1e-5)
     assert datasets["ubm.f"].attrs["settings"]["frontend"]["normalisation"] == "warp"
     assert datasets["scores"].sizes["trial"] == len(baseline.scores())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_zarr_reads_every_kind_as_it_was_written(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(encoding, "_CHUNK_BYTES", 100)
+    rng, store = np.random.default_rng(seed), Store(Location.of(tmp_path))
+    for kind in list(KINDS.values())[seed::8]:
+        sizes = defaultdict(lambda: int(rng.integers(12)))
+        arrays = {
+            each.name: rng.choice(
+                ["", "é", "007", "话 者"] if each.dtype == "str" else 99, [sizes[n] for n in each.dimensions]
+            )
+            for each in kind.variables
+        }
+        digest = store.put(kind, arrays, {})
+        group = zarr.open_group(tmp_path / "artifacts" / digest, mode="r")
+        for name, values in arrays.items():
+            assert group[name][...].tolist() == store.read(digest)[name].tolist() == values.tolist()

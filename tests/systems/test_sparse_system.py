@@ -23,10 +23,12 @@ def atomiser(rng):
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-@pytest.mark.parametrize("known", [0, 6])
-def test_a_trial_is_coded_over_its_model_and_the_background_without_either_sides_speaker(rng, atomiser, grouped, known):
+@pytest.mark.parametrize(("known", "measure"), [(0, "residual"), (6, "residual"), (6, "share")])
+def test_a_trial_is_coded_over_its_model_and_the_background_without_either_sides_speaker(
+    rng, atomiser, grouped, known, measure
+):
     background = take(atomiser.enrol(speakers(rng, range(6))), slice(known))
-    system = Sparse(Lasso(0.05, grouped), atomiser, [background])
+    system = Sparse(Lasso(0.05, grouped), atomiser, [background], measure)
     models = system.enrol(speakers(rng, [-1, 2, -1]))
     vectors = np.concatenate([*models["atoms"], *background["atoms"]])[::2] + rng.normal(0, 0.03, 80).astype(np.float32)
     tests = {"vector": vectors, "speaker": rng.integers(-1, 6, len(vectors))}
@@ -35,7 +37,11 @@ def test_a_trial_is_coded_over_its_model_and_the_background_without_either_sides
         others = ~np.isin(background["speaker"], [models["speaker"][row], tests["speaker"][column]])
         groups = [models["atoms"][row], *background["atoms"][others]]
         atoms, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
-        return Dictionary(atoms, starts, system.lasso, atoms @ atoms.T).classify(vectors[[column]], 1).evidence.item()
+        return (
+            Dictionary(atoms, starts, system.lasso, atoms @ atoms.T, measure)
+            .classify(vectors[[column]], 1)
+            .evidence.item()
+        )
 
     expected, pairs = np.vectorize(alone)(*np.indices((3, len(vectors)))), Pairs(*rng.integers(3, size=(2, 7)))
     np.testing.assert_allclose(system.score(models, tests), expected, atol=1e-4)

@@ -6,7 +6,7 @@ and belongs to the class whose atoms alone leave the smallest residual (equation
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -20,6 +20,10 @@ MOST_GRAM_ATOMS = 12_288
 _SAME = 1e-4  # the distance under which two atoms are one
 
 
+type Measure = Literal["residual", "share"]
+"""The evidence for a class: see `fit` and `share`."""
+
+
 class Verdict(NamedTuple):
     evidence: Array  # (signals, classes)
     concentration: Array  # (signals,)
@@ -31,6 +35,7 @@ class Dictionary:
     starts: Array  # each class's first atom, and then their number
     lasso: Lasso
     gram: Array | None = None
+    measure: Measure = "residual"
 
     def code(self, signals: Array, barred: Array | bool = False) -> Codes:
         """Signals may not use the atoms that `barred` marks. Of identical atoms, the first takes all the weight."""
@@ -47,10 +52,14 @@ class Dictionary:
         """
         coded, starts = self.code(signals, barred), self.starts[: enrolled + 1]
         own = Codes(*(each[:, self._originals[: starts[-1]]] for each in coded))
-        found = evidence(own, starts, self._within[: starts[-1], : starts[-1]], self.lasso.penalty)
+        total = abs(coded.codes).sum(1)
+        if self.measure == "share":
+            found = share(own, starts, total, self.lasso.penalty)
+        else:
+            found = fit(own, starts, self._within[: starts[-1], : starts[-1]], self.lasso.penalty)
         if enrolled == 1:  # the index would be 0 / 0
             return Verdict(found, found[:, 0])
-        return Verdict(found, concentration(own.codes, starts, abs(coded.codes).sum(1)))
+        return Verdict(found, concentration(own.codes, starts, total))
 
     @cached_property
     def _within(self) -> scipy.sparse.csr_array:
@@ -75,7 +84,7 @@ class Dictionary:
         return originals
 
 
-def evidence(coded: Codes, starts: Array, within: Array | scipy.sparse.csr_array, penalty: float) -> Array:
+def fit(coded: Codes, starts: Array, within: Array | scipy.sparse.csr_array, penalty: float) -> Array:
     """Per signal and class: higher for a smaller class residual r, on the scale of a cosine.
 
     It is sqrt(penalty² + 1 - r²), which for one atom at right angles to the others is that atom's
@@ -83,16 +92,25 @@ def evidence(coded: Codes, starts: Array, within: Array | scipy.sparse.csr_array
     """
     codes, firsts = coded.codes, starts[:-1]
     squares = penalty**2 + np.add.reduceat(codes * (2 * coded.products - codes @ within), firsts, 1)
-    nearest = np.minimum(np.maximum.reduceat(coded.pulls, firsts, 1), penalty)
     used = np.logical_or.reduceat(codes != 0, firsts, 1)
-    return np.where(used, np.copysign(np.sqrt(abs(squares)), squares), nearest).astype(np.float32)
+    return np.where(used, np.copysign(np.sqrt(abs(squares)), squares), _nearest(coded, starts, penalty))
+
+
+def share(coded: Codes, starts: Array, total: Array, penalty: float) -> Array:
+    """Per signal and class: the sum of its coefficients over the code's L1 norm, carried on below zero by its pull."""
+    weights = np.add.reduceat(coded.codes, starts[:-1], 1) + _nearest(coded, starts, penalty)
+    return np.asarray(weights / (total[:, None] + penalty))
+
+
+def _nearest(coded: Codes, starts: Array, penalty: float) -> Array:
+    return np.minimum(np.maximum.reduceat(coded.pulls, starts[:-1], 1), penalty)
 
 
 def concentration(codes: Array, starts: Array, total: Array) -> Array:
     """The sparse concentration index (equation 11). With no weight on any class it is lowest, at -1 / (K - 1)."""
     classes = len(starts) - 1
-    share = np.add.reduceat(abs(codes), starts[:-1], 1).max(1) / np.where(total > 0, total, 1)
-    return np.asarray((classes * share - 1) / (classes - 1), np.float32)
+    largest = np.add.reduceat(abs(codes), starts[:-1], 1).max(1) / np.where(total > 0, total, 1)
+    return np.asarray((classes * largest - 1) / (classes - 1), np.float32)
 
 
 def choose_atoms(candidates: Array, most: int, rivals: Array) -> Array:

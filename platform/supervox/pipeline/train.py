@@ -69,7 +69,13 @@ def _sparse(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
         if settings.atoms.choice == "distinct":
             atomiser = runner.run_here(node(background=atoms))
     return runner.run_here(
-        sparse_node(penalty=settings.penalty, grouped=settings.grouped, atomiser=atomiser, background=atoms)
+        sparse_node(
+            penalty=settings.penalty,
+            grouped=settings.grouped,
+            evidence=settings.evidence,
+            atomiser=atomiser,
+            background=atoms,
+        )
     )
 
 

@@ -9,7 +9,7 @@ from supervox.corpus.documents import merge, validate
 from supervox.corpus.selection import Selection, Where
 from supervox.frontend.features import FrontEnd
 from supervox.models.nap import PairRule
-from supervox.models.sparse import MOST_GRAM_ATOMS
+from supervox.models.sparse import MOST_GRAM_ATOMS, Measure
 from supervox.settings import Settings
 from supervox.systems.atoms import AtomSettings
 from supervox.systems.calibrated import SideInformation
@@ -59,6 +59,13 @@ class SparseSettings(Settings):
     grouped: bool = False
     atoms: AtomSettings = AtomSettings()
     background: SparseBackground = SparseBackground()
+    evidence: Measure = "residual"
+
+    @model_validator(mode="after")
+    def _check_share(self) -> Self:
+        if self.evidence == "share" and not self.background.max_size:
+            raise ValueError("without background atoms a lone model has all the share. Set sparse.evidence=residual")
+        return self
 
 
 class TestCohort(Selection):

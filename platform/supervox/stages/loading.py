@@ -73,7 +73,8 @@ def load_atomiser(store: Store, digest: Digest) -> Atomiser:
 
 def load_sparse(store: Store, digest: Digest) -> Sparse:
     node = _Node(store, digest)
-    return Sparse(Lasso(**node.settings), node.child("atomiser", load_atomiser), node.blocks("background"))
+    lasso = Lasso(node.settings["penalty"], node.settings["grouped"])
+    return Sparse(lasso, node.child("atomiser", load_atomiser), node.blocks("background"), node.settings["evidence"])
 
 
 def load_own_gmm(store: Store, digest: Digest) -> OwnGmm:

@@ -8,7 +8,7 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.errors import SupervoxError
-from supervox.models.sparse import MOST_GRAM_ATOMS
+from supervox.models.sparse import MOST_GRAM_ATOMS, Measure
 from supervox.stages.enrolment import Enrolment, join_frames, map_models_of_frames
 from supervox.stages.features import Features
 from supervox.stages.job import Output, stage
@@ -51,7 +51,9 @@ def atomiser_node(
 
 
 @stage(SPARSE)
-def sparse_node(store: Store, *, penalty: float, grouped: bool, atomiser: Digest, background: Digest | None) -> Output:
+def sparse_node(
+    store: Store, *, penalty: float, grouped: bool, evidence: Measure, atomiser: Digest, background: Digest | None
+) -> Output:
     pieces = read_index(store, background) if background else ()
     if (atoms := sum(store.header(piece.part).summary["atoms"] for piece in pieces)) > MOST_GRAM_ATOMS:
         raise SupervoxError(

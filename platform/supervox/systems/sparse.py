@@ -8,7 +8,7 @@ import numpy as np
 
 from supervox.arrays import Array, Rows
 from supervox.models.lasso import Codes, Lasso
-from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Verdict, evidence
+from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Measure, Verdict, fit, share
 from supervox.systems.atoms import Atomiser, Stack
 from supervox.systems.interface import STRANGER, Pairs
 
@@ -22,6 +22,7 @@ class Sparse:
     lasso: Lasso
     atomiser: Atomiser
     background: Iterable[Rows]  # blocks of `atoms` and `speaker`; there may be none
+    measure: Measure = "residual"
 
     def represent(self, sessions: Rows) -> Rows:
         return self.atomiser.space.represent(sessions)
@@ -33,7 +34,7 @@ class Sparse:
         """Each trial is coded over its model's and the background's atoms alone."""
         vectors = tests["vector"]
         rows, columns = pairs or np.indices((len(models["atoms"]), len(vectors))).reshape(2, -1)
-        claims = _Claims(self.lasso, self._background, max(map(len, models["atoms"])), tests)
+        claims = _Claims(self.lasso, self.measure, self._background, max(map(len, models["atoms"])), tests)
         scores, order = np.empty(len(rows), np.float32), np.argsort(rows, kind="stable")
         for trials in filter(len, np.split(order, np.flatnonzero(np.diff(rows[order])) + 1)):
             row = rows[trials[0]]
@@ -52,7 +53,7 @@ class Sparse:
         atoms[own[-1] :] = background.atoms
         if len(atoms) <= MOST_GRAM_ATOMS:
             gram = np.matmul(atoms, atoms.T, out=empty((len(atoms), len(atoms))))
-        dictionary = Dictionary(atoms, np.r_[own, own[-1] + background.starts[1:]], self.lasso, gram)
+        dictionary = Dictionary(atoms, np.r_[own, own[-1] + background.starts[1:]], self.lasso, gram, self.measure)
         return Gallery(dictionary, len(sizes), np.r_[np.full(own[-1], STRANGER), background.speakers])
 
     @cached_property
@@ -75,9 +76,9 @@ class Gallery:
 class _Claims:
     """Tests coded over the background once. A claimed model's atoms then border its Gram matrix."""
 
-    def __init__(self, lasso: Lasso, background: Stack, room: int, tests: Rows) -> None:
+    def __init__(self, lasso: Lasso, measure: Measure, background: Stack, room: int, tests: Rows) -> None:
         self._lasso, self._background, self._vectors = lasso, background, tests["vector"]
-        self._gram = np.pad(background.gram, (0, room))
+        self._gram, self._measure = np.pad(background.gram, (0, room)), measure
         products = np.where(_own_atoms(tests, background.speakers), np.nan, self._vectors @ background.atoms.T)
         self._alone = lasso.solve(self._gram, products, background.starts)
 
@@ -95,7 +96,11 @@ class _Claims:
         both = np.hstack([np.where(barred, np.nan, self._alone.products[tests[rows]]), products[rows]])
         solved = lasso.solve(self._gram, both, np.r_[background.starts, last], np.hstack([guess, own.codes])[rows])
         own.codes[rows], own.pulls[rows] = solved.codes[:, first:], solved.pulls[:, first:]
-        return evidence(own, span, within, lasso.penalty)[:, 0]
+        if self._measure == "residual":
+            return fit(own, span, within, lasso.penalty)[:, 0]
+        total = abs(guess).sum(1)
+        total[rows] = abs(solved.codes).sum(1)
+        return share(own, span, total, lasso.penalty)[:, 0]
 
 
 def _own_atoms(tests: Rows, speakers: Array) -> Array | bool:
