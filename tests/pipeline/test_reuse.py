@@ -37,7 +37,7 @@ def test_the_resolved_recipe_repeats_the_run(project, baseline):
         ({"supervectors.relevance": 16.0}, set()),
         ({"norm.method": "none"}, {"system_node", "score_pairs"}),
         ({"norm.z_cohort.max_size": 20}, {"embed", "z_norm_node", "normalised_node", "system_node"} | SCORING),
-        ({"nap.rank": 3}, {"find_nuisance", "impostors_node"} | BACK_END),
+        ({"nap.rank": 3}, {"find_nuisance"} | BACK_END),
         ({"ubm.passes": 3}, {"em_pass", "accumulate", "find_nuisance"} | BACK_END),
     ],
 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from supervox.arrays import Array
+from supervox.corpus.overlap import overlapped
 from supervox.corpus.protocol import Protocol
 from supervox.pipeline.branches import Branch, over_branches, route_trials
 from supervox.pipeline.impostors import Impostors
@@ -16,7 +17,7 @@ from supervox.pipeline.trained import Trained
 from supervox.recipes.recipe import Recipe
 from supervox.stages.enrolment import Model
 from supervox.stages.fusion import fuse_tiles
-from supervox.stages.runner import Runner, overlapped
+from supervox.stages.runner import Runner
 from supervox.stages.scores import Tile, score_tiles
 from supervox.stages.sparse import code_probes
 from supervox.store.kinds import SPARSE

@@ -13,7 +13,7 @@ from supervox.stages.batching import PART_ROWS, cut
 from supervox.stages.features import Features
 from supervox.stages.job import Job
 from supervox.stages.runner import Runner
-from supervox.store.parts import Parts, select
+from supervox.store.parts import Parts, rows_of, select
 from supervox.store.store import Store
 from supervox.systems.interface import STRANGER, UnusableRowsError
 
@@ -66,8 +66,10 @@ def _blocks(
 def join_frames(store: Store, enrolment: Enrolment, features: Parts) -> Rows:
     """One row per model: its sessions' frames, one session after another."""
     frames: dict[str, Array] = {}
-    for piece in features:  # copied, so that the rest of each part can go
-        frames.update(zip(piece.ids, map(np.copy, piece.rows(store)["features"]), strict=True))
+    for piece, rows in zip(features, rows_of(store, features), strict=True):
+        frames.update(
+            zip(piece.ids, map(np.copy, rows["features"]), strict=True)
+        )  # so that the rest of the part can go
     return {
         "features": ragged(np.concatenate([frames[each] for each in model.sessions]) for model in enrolment.values()),
         "speaker": np.array([model.speaker for model in enrolment.values()]),
@@ -81,8 +83,7 @@ def pool_statistics(store: Store, enrolment: Enrolment, statistics: Parts) -> Ro
         for session in model.sessions:
             models_of[session].append(row)
     pooled = {"speaker": np.array([model.speaker for model in enrolment.values()])}
-    for piece in statistics:
-        rows = piece.rows(store)
+    for piece, rows in zip(statistics, rows_of(store, statistics), strict=True):
         for name in ("count", "centred"):
             if name not in pooled:
                 pooled[name] = np.zeros((len(enrolment), *rows[name].shape[1:]), np.float32)

@@ -96,7 +96,7 @@ def _gather(store: Store, tiles: Sequence[Digest], models: Array, tests: Array) 
     """The tiles' scores for these models and tests, by id. A last row and column take all others."""
     matrix = np.full((len(models) + 1, len(tests) + 1), np.nan, np.float32)
     row_of, column_of = ({name: at for at, name in enumerate(ids.tolist())} for ids in (models, tests))
-    for tile in map(store.read, tiles):
+    for tile in store.ahead(store.read, tiles, lambda tile: [tile]):
         rows = np.array([row_of.get(name, -1) for name in tile["model"].tolist()])
         columns = np.array([column_of.get(name, -1) for name in tile["session"].tolist()])
         matrix[rows[:, None] if tile["score"].ndim == 2 else rows, columns] = tile["score"]

@@ -1,10 +1,10 @@
 """Running jobs: what is stored is found, and the rest goes to the cluster."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from supervox.cluster.pool import Pool
+from supervox.corpus.overlap import overlapped
 from supervox.stages.job import Job, Output, stage
 from supervox.stages.progress import Bar, Progress
 from supervox.store.kinds import INDEX
@@ -76,11 +76,3 @@ def index(_store: Store, *, rows: list[tuple[tuple[Digest, ...], tuple[str, ...]
     return Output(
         {"digest": parts, "row_count": [len(each) for each in ids], "id": [name for each in ids for name in each]}
     )
-
-
-def overlapped[T, R](request: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Make small requests of storage from the driver, many at a time."""
-    step = max(1, len(items) // 64)
-    with ThreadPoolExecutor(32) as threads:
-        batches = threads.map(lambda at: list(map(request, items[at : at + step])), range(0, len(items), step))
-        return [result for batch in batches for result in batch]

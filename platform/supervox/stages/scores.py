@@ -13,7 +13,7 @@ from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_system
 from supervox.stages.runner import Runner
 from supervox.store.kinds import LISTED_SCORES, SCORE_MATRIX, TEST_SPEAKERS
-from supervox.store.parts import Blocks, Parts, ids_of, select
+from supervox.store.parts import Blocks, Parts, ids_of, rows_of, select
 from supervox.store.store import Digest, Store
 from supervox.systems.interface import Pairs
 
@@ -95,9 +95,9 @@ def score_pairs(store: Store, *, system: Digest, models: Parts, tests: Parts, pa
     scorer, rows = load_system(store, system), concatenate(Blocks(store, models))
     scores, first = [], 0
     with naming("models", ids_of(models)):
-        for piece in tests:
+        for piece, of_tests in zip(tests, rows_of(store, tests), strict=True):
             model_rows, test_rows = pairs[:, slice(*np.searchsorted(pairs[1], [first, first + len(piece.ids)]))]
-            scores.append(scorer.score(rows, piece.rows(store), Pairs(model_rows, test_rows - first)))
+            scores.append(scorer.score(rows, of_tests, Pairs(model_rows, test_rows - first)))
             first += len(piece.ids)
     return listed_output(ids_of(models), ids_of(tests), pairs, np.concatenate(scores))
 

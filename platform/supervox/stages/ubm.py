@@ -7,6 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from supervox.corpus.overlap import overlapped
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import PassReport, grow, maximise, sample_size
 from supervox.models.gmm import Gmm, Moments
@@ -16,7 +17,7 @@ from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.loading import load_ubm
 from supervox.stages.runner import Runner
 from supervox.store.kinds import SAMPLE, UBM
-from supervox.store.parts import Parts, Piece, read_index
+from supervox.store.parts import Parts, Piece, read_index, rows_of
 from supervox.store.store import Digest, Store
 
 _TASK_FRAMES = 150_000, 2_000_000
@@ -63,7 +64,7 @@ def train_ubm(
 def sample_frames(store: Store, *, features: Parts, share: float, seed: list[int]) -> Output:
     rng = np.random.default_rng(seed)
     drawn = [
-        session[rng.random(len(session)) < share] for piece in features for session in piece.rows(store)["features"]
+        session[rng.random(len(session)) < share] for rows in rows_of(store, features) for session in rows["features"]
     ]
     return Output({"features": np.concatenate(drawn)})
 
@@ -72,9 +73,8 @@ def sample_frames(store: Store, *, features: Parts, share: float, seed: list[int
 def grow_ubm(
     store: Store, *, sample: Digest, frontend: FrontEnd, components: int, variance_floor: float, seed: int
 ) -> Output:
-    frames = np.concatenate(
-        [store.read(piece.part)["features"] for piece in read_index(store, sample)], dtype=np.float32
-    )
+    parts = [piece.part for piece in read_index(store, sample)]
+    frames = np.concatenate([each["features"] for each in overlapped(store.read, parts)], dtype=np.float32)
     return _output(*grow(frames, components, variance_floor, np.random.default_rng(seed)), passes=0)
 
 
@@ -99,7 +99,7 @@ def em_pass(
 
 def _moments(store: Store, ubm: Digest, features: Parts) -> Moments:
     gmm = load_ubm(store, ubm)
-    parts = (np.concatenate(piece.rows(store)["features"].tolist()) for piece in features)
+    parts = (np.concatenate(rows["features"].tolist()) for rows in rows_of(store, features))
     steps = (frames[at : at + _STEP_FRAMES] for frames in parts for at in range(0, len(frames), _STEP_FRAMES))
     return reduce(operator.add, map(gmm.moments, steps))
 

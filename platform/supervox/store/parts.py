@@ -45,6 +45,11 @@ class Piece:
 type Parts = tuple[Piece, ...]
 
 
+def rows_of(store: Store, parts: Sequence[Piece]) -> Iterator[Rows]:
+    """Each piece's rows, in turn."""
+    return store.ahead(lambda piece: piece.rows(store), parts, lambda piece: piece.layers)
+
+
 def ids_of(parts: Sequence[Piece]) -> list[str]:
     return [name for piece in parts for name in piece.ids]
 
@@ -74,9 +79,9 @@ class Blocks:
 
     def __iter__(self) -> Iterator[Rows]:
         pending, size = [], 0
-        for piece in self._parts:
-            pending.append(piece.rows(self._store))
-            large = any(values.dtype == object for values in pending[0].values())  # ragged rows, such as frames
+        for piece, rows in zip(self._parts, rows_of(self._store, self._parts), strict=True):
+            pending.append(rows)
+            large = any(values.dtype == object for values in rows.values())  # ragged rows, such as frames
             if (size := size + len(piece.ids)) >= _LEAST_BLOCK_ROWS or large:
                 yield concatenate(pending)
                 pending, size = [], 0
