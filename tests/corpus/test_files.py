@@ -7,6 +7,7 @@ import threading
 import time
 import traceback
 import zipfile
+from unittest.mock import Mock
 
 import pytest
 import soundfile
@@ -148,6 +149,21 @@ def test_what_s3_refuses_is_named_without_the_credentials(s3, monkeypatch):
 def test_storage_without_a_driver(url, message):
     with pytest.raises(StorageError, match=message):
         Location(url).exists()
+
+
+@pytest.mark.parametrize(("status", "outcome"), [(503, "done"), (401, "denied"), (400, "Cannot use")])
+def test_any_drivers_exception_is_judged_by_its_status(status, outcome):
+    class DriverError(Exception):
+        def __init__(self):
+            super().__init__("https://host/a?signature=hush")
+            self.code = status
+
+    request = Mock(side_effect=[DriverError(), DriverError(), "done"])
+    try:
+        found = faults.patiently(request, "gs://bucket", "gs://bucket/a")
+    except StorageError as error:
+        found = str(error)
+    assert outcome in found and "hush" not in found and request.call_count == (3 if status == 503 else 1)
 
 
 def test_a_survey_lists_a_folder_and_agrees_with_single_requests(served, contents):

@@ -65,6 +65,11 @@ def patiently[T](request: Callable[[], T], origin: str, name: object, secrets: I
         raise _judge(error, origin, name, secrets, time.monotonic() - began) from None
 
 
+def stop_waiting() -> None:
+    """End the retries of other threads, which Ctrl-C does not reach."""
+    _given_up.update(dict.fromkeys(answered.copy(), time.monotonic()))
+
+
 def cause(error: OSError) -> str:
     """What went wrong with a file, without its location."""
     if isinstance(error, FileNotFoundError):

@@ -24,7 +24,7 @@ KINDS = {
 NO_LEAKS = pl.DataFrame(schema=dict.fromkeys(("kind", "session", "other", "speaker"), pl.String))
 
 _LEAST_OVERLAP = 0.25  # of the shorter session; neighbouring segments and turns overlap a little
-_BUCKET_SECONDS = 60
+_BUCKET_SECONDS = 20
 
 
 class Audit:
@@ -153,27 +153,32 @@ def _in_trials(evaluated: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
 
 def _overlaps(first: pl.Series, second: pl.Series) -> pl.DataFrame:
     """The pairs of an `audio` of the first and a `key` of the second that are largely the same samples."""
-    pairs = _spans(first).join(_spans(second), on=["source", "bucket"])
+    first, second = (each.filter(each.str.contains(" ")).unique() for each in (first, second))
+    same = first.filter(first.is_in(second.implode())).to_frame("audio").with_columns(key="audio")
+    # Spans are compared only where several sessions are cut from one channel.
+    both = pl.concat([first, second]).unique()
+    rivals = both.filter(both.str.split(" ").list.first().is_duplicated()).implode()
+    ours, theirs = (_spans(each.filter(each.is_in(rivals))) for each in (first, second))
+    pairs = ours.join(theirs, on=["source", "bucket"]).filter(pl.col("audio") != pl.col("audio_right"))
     begin, end = pl.max_horizontal("begin", "begin_right"), pl.min_horizontal("end", "end_right")
-    return (
+    partly = (
         pairs.filter(end > begin, begin // _BUCKET_SECONDS == pl.col("bucket"))  # each pair of spans once
         .group_by("audio", key="audio_right")
         .agg(share=(end - begin).sum() / pl.min_horizontal("seconds", "seconds_right").first())
         .filter(pl.col("share") > _LEAST_OVERLAP)
         .select("audio", "key")
     )
+    return pl.concat([same, partly])
 
 
 def _spans(audio: pl.Series) -> pl.DataFrame:
-    """A row for each minute of each span, so that a file's many segments meet only their neighbours."""
+    """A row for each bucket of time in each span, so that a file's many segments meet only their neighbours."""
     words, times = pl.col("audio").str.split(" "), pl.col("span").str.split("-").cast(pl.List(pl.Float64))
     first, last = ((pl.col(name) // _BUCKET_SECONDS).cast(pl.Int64) for name in ("begin", "end"))
     return (
-        audio.unique()
-        .to_frame("audio")
+        audio.to_frame("audio")
         .with_columns(source=words.list.first(), span=words.list.slice(1))
         .explode("span")
-        .drop_nulls()
         .select("audio", "source", begin=times.list.first(), end=times.list.last())
         .with_columns(seconds=(pl.col("end") - pl.col("begin")).sum().over("audio"))
         .with_columns(bucket=pl.int_ranges(first, last + 1))

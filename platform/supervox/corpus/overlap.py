@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from supervox.corpus.faults import stop_waiting
+
 _THREADS = 32
 _AHEAD_BYTES = 128 << 20
 
@@ -15,7 +17,11 @@ def overlapped[T, R](request: Callable[[T], R], items: Sequence[T]) -> list[R]:
     step = max(1, len(items) // 256)
     with ThreadPoolExecutor(_THREADS) as threads:
         batches = threads.map(lambda at: list(map(request, items[at : at + step])), range(0, len(items), step))
-        return [result for batch in batches for result in batch]
+        try:
+            return [result for batch in batches for result in batch]
+        except KeyboardInterrupt:
+            stop_waiting()
+            raise
 
 
 def ahead[T, R](request: Callable[[T], R], items: Sequence[T], size: Callable[[T], int]) -> Iterator[Future[R]]:

@@ -70,11 +70,14 @@ class BadSessionsError(SupervoxError):
 
     def __init__(self, sessions: pl.DataFrame) -> None:
         self.sessions = sessions
-        described = sessions.group_by("reason", maintain_order=True).agg(pl.format("{} ({})", "session", "path"))
-        lines = [f"  {reason}: {listing(names)}" for reason, names in described.iter_rows()]
-        count = f"{len(sessions):,} session{'s' * (len(sessions) != 1)}"
         remedy = "Mend or remove them, or pass --skip-bad to go on without them. Finished work is stored."
-        super().__init__("\n".join([f"{count} cannot be used.", *lines, remedy]))
+        super().__init__(f"{describe_bad(sessions)}\n{remedy}")
+
+
+def describe_bad(sessions: pl.DataFrame) -> str:
+    described = sessions.group_by("reason", maintain_order=True).agg(pl.format("{} ({})", "session", "path"))
+    lines = [f"  {reason}: {listing(names)}" for reason, names in described.iter_rows()]
+    return "\n".join([f"{len(sessions):,} session{'s' * (len(sessions) != 1)} cannot be used.", *lines])
 
 
 @dataclass(frozen=True, eq=False)

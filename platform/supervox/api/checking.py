@@ -1,0 +1,37 @@
+"""Checking a catalog before anything is queued."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from supervox.corpus.leaks import LeakPolicy
+from supervox.errors import SupervoxError
+from supervox.pipeline.checkup import Checkup, check_catalog
+from supervox.recipes.loading import load_recipe
+
+type Url = str | os.PathLike[str]
+
+
+def check(
+    catalog: Url,
+    *,
+    recipe: Url | None = None,
+    enroll: Url | None = None,
+    trials: Url | None = None,
+    settings: Mapping[str, Any] | None = None,
+    leaks: LeakPolicy = "refuse",
+) -> Checkup:
+    """Find all of a catalog's problems at once, from its tables and its files' headers.
+
+    With a `recipe`, also check that its band, selections and routes fit. The other arguments are those of `run`.
+
+    Returns:
+        The `problems`, which are none if all is well, and `notes`, as text; and the tables `hours`,
+        `bad_sessions` and `leaks`.
+
+    Raises:
+        SupervoxError: Only if the sessions cannot be read at all, or their storage cannot be reached.
+    """
+    if settings and recipe is None:
+        raise SupervoxError("--set changes a recipe, so it needs --recipe")
+    return check_catalog(catalog, enroll, trials, None if recipe is None else load_recipe(recipe, settings), leaks)

@@ -1,0 +1,113 @@
+"""`check`: the tests that a run makes, all made before any stops the rest."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from supervox.corpus.catalog import Catalog, read_catalog
+from supervox.corpus.faults import StorageError
+from supervox.corpus.labels import contradictions, doubts
+from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, describe, label_leaks, with_audio
+from supervox.corpus.protocol import Lists, ListUrl, Protocol, with_speakers
+from supervox.corpus.selection import text_of
+from supervox.corpus.tables import collecting
+from supervox.errors import SupervoxError
+from supervox.frontend.features import FrontEnd
+from supervox.pipeline.headers import inspect_sessions
+from supervox.pipeline.plan import Plan
+from supervox.pipeline.sessions import describe_bad
+from supervox.recipes.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Checkup:
+    problems: list[str]
+    """What would stop a run or make its results wrong. Empty if all is well."""
+    notes: list[str]
+    hours: pl.DataFrame  # role, gender, channel, speakers, sessions, hours
+    bad_sessions: pl.DataFrame  # session, path, reason
+    leaks: pl.DataFrame  # kind, session, other, speaker
+
+
+def check_catalog(
+    url: str | os.PathLike[str], enroll: ListUrl, trials: ListUrl, recipe: Recipe | None, policy: LeakPolicy
+) -> Checkup:
+    audit = Audit(policy)
+    with collecting() as problems:
+        catalog = read_catalog(url)
+        catalog = replace(catalog, sessions=catalog.sessions.unique("session", keep="first", maintain_order=True))
+        background, protocol = _divide(catalog, lists := Lists(catalog, enroll, trials), problems)
+    tables_sound = not problems
+    files = inspect_sessions(catalog, _frontends(recipe))
+    bad = files.drop_nulls("reason").select("session", "path", "reason")
+    problems += [describe_bad(bad)] if len(bad) else []
+    problems += contradictions(catalog, protocol)
+
+    audio = files.select("session", "audio").drop_nulls()
+    found = label_leaks(catalog, protocol, background), audio_leaks(audio, protocol, with_audio(background, audio))
+    leaks = pl.concat(found).unique(["session", "other"], keep="first", maintain_order=True)
+    with _noting(problems):
+        audit.settle(leaks, background)
+    notes = [*_rates(files), *doubts(catalog, protocol), *filter(None, [audit.summary]), *describe(audit.leaks)]
+    if recipe is not None and not tables_sound:
+        notes.append("The recipe's selections can be checked once the tables are mended.")
+    elif recipe is not None:
+        with _noting(problems):  # leaks have been reported, and must not hide the rest
+            Plan(recipe, catalog, lists, scoring=protocol.has_trials, leaks="drop" if policy == "drop" else "allow")
+    return Checkup(list(dict.fromkeys(problems)), notes, _hours(catalog, files, background), bad, leaks)
+
+
+@contextmanager
+def _noting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except StorageError:
+        raise
+    except SupervoxError as error:
+        problems.append(str(error))
+
+
+def _divide(catalog: Catalog, lists: Lists, problems: list[str]) -> tuple[pl.DataFrame, Protocol]:
+    """The background, and what is evaluated. Without usable lists, the roles alone say."""
+    nobody = pl.DataFrame(schema={"model": pl.String, "session": pl.String})
+    background = catalog.sessions.filter(role="background")
+    protocol = Protocol(nobody, catalog.sessions.filter(role="eval")["session"], None)
+    with _noting(problems):
+        background = lists.background()
+    with _noting(problems):
+        if lists.trials is not None:
+            protocol = Protocol(nobody, lists.trials["session"].unique(), None)
+    with _noting(problems):
+        if lists.enrolment is not None or lists.trials is not None:
+            protocol = lists.protocol(background)
+    return background, protocol
+
+
+def _frontends(recipe: Recipe | None) -> list[FrontEnd]:
+    if recipe is None:
+        return [FrontEnd()]
+    return [recipe.design(member, route).frontend for member in recipe.members for route in recipe.all_routes]
+
+
+def _rates(files: pl.DataFrame) -> list[str]:
+    counts = files.drop_nulls("rate").group_by("rate").len().sort("rate").rows()
+    return ["Sessions by rate: " + ", ".join(f"{count:,} at {rate:,} Hz" for rate, count in counts)] if counts else []
+
+
+def _hours(catalog: Catalog, files: pl.DataFrame, background: pl.DataFrame) -> pl.DataFrame:
+    sessions, trains = catalog.sessions, pl.col("session").is_in(background["session"].implode())
+    table = sessions.select(
+        role=pl.when(trains).then(pl.lit("background")).otherwise(pl.lit("eval")),
+        gender="gender",
+        channel=text_of("channel") if "channel" in sessions.columns else pl.lit(None, pl.String),
+        speaker=with_speakers(sessions)["speaker"],
+        seconds=files["seconds"],
+    )
+    groups = table.drop_nulls("seconds").group_by("role", "gender", "channel")
+    counted = groups.agg(
+        speakers=pl.col("speaker").drop_nulls().n_unique(), sessions=pl.len(), hours=pl.col("seconds").sum() / 3600
+    )
+    return counted.sort("role", "gender", "channel")
