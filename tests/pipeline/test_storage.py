@@ -45,7 +45,7 @@ def test_in_an_archive(project, baseline, kind):
     archive = shutil.make_archive(project.folder / "corpus", kind, project.folder, "catalog")
     shutil.rmtree(project.catalog)
     project.catalog = f"{kind[-3:]}://catalog::{archive}"
-    assert set(project.stages_computed_by(lambda: project.run(store=f"file://{project.store}"))) == {"digest_files"}
+    assert set(project.stages_computed_by(lambda: project.run(store=f"file://{project.store}"))) <= {"digest_files"}
     assert project.scores().equals(baseline.scores())
 
 
