@@ -15,7 +15,16 @@ from typing import Any
 
 from distributed import Client, Scheduler, SchedulerPlugin
 
-from supervox.cluster.batch_systems import SYSTEMS, System, cancel_jobs, job_script, live_jobs, submit_job
+from supervox.cluster.batch_systems import (
+    SYSTEMS,
+    System,
+    cancel_jobs,
+    check_settings,
+    job_script,
+    live_jobs,
+    require_programs,
+    submit_job,
+)
 from supervox.cluster.description import Batch
 from supervox.cluster.fleet import Fleet, JobsFailError, Queue
 from supervox.cluster.scheduler import orders_for_workers, own_scheduler
@@ -42,6 +51,8 @@ def batch_cluster(
     batch: Batch, preload: Sequence[str], on_failure: Callable[[BaseException], None], say: Callable[[str], None]
 ) -> Iterator[Cluster]:
     system, interface = SYSTEMS[batch.kind], batch.scheduler_interface or batch.interface
+    check_settings(batch)
+    require_programs(system)
     with ExitStack() as stack:
         folder = stack.enter_context(_private_folder(batch))
         where = {"interface": interface} if interface else {"host": "0.0.0.0"}

@@ -8,9 +8,12 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+from unittest.mock import patch
 
 from supervox.cluster.description import Batch
 from supervox.errors import SupervoxError
@@ -55,13 +58,17 @@ def job_script(
     if batch.kind != "htcondor":
         return "\n".join([job.shebang, job.job_header, "", *lines, ""])
     # HTCondor takes no script, but a description of a command.
-    arguments = import_module("dask_jobqueue.htcondor").quote_arguments(["-c", "; ".join(lines)])
+    arguments = _jobqueue("htcondor").quote_arguments(["-c", "; ".join(lines)])
     entries = job.job_header_dict | {
         "Executable": "/bin/bash",
         "transfer_executable": False,
         "Arguments": '"' + arguments.replace("$(", "$(DOLLAR)(") + '"',
     }
     return "".join(f"{key} = {value}\n" for key, value in entries.items()) + "Queue\n"
+
+
+def check_settings(batch: Batch) -> None:
+    job_script(batch, "supervox-worker", [], Path(batch.folder), Path())
 
 
 def require_programs(system: System) -> None:
@@ -125,11 +132,17 @@ def _quoted(word: str | Path) -> str:
     return shlex.quote(text).replace("$", "$''")
 
 
-def _job(batch: Batch, name: str) -> Any:
+@cache
+def _jobqueue(kind: str) -> ModuleType:
     try:
-        job_class = getattr(import_module(f"dask_jobqueue.{batch.kind}"), f"{SYSTEMS[batch.kind].title}Job")
+        with patch("signal.signal"):  # importing it would make Ctrl-C exit with success, and fails on other threads
+            return import_module(f"dask_jobqueue.{kind}")
     except ImportError:
         raise SupervoxError("Batch systems need a package more. Install supervox[batch]") from None
+
+
+def _job(batch: Batch, name: str) -> Any:
+    job_class = getattr(_jobqueue(batch.kind), f"{SYSTEMS[batch.kind].title}Job")
     options = {"name": name, "job_name": name, "cores": batch.cores, "memory": batch.job_memory, "log_directory": "."}
     try:
         return job_class(**options | _particulars(batch) | batch.jobqueue)

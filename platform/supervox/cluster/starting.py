@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from supervox.cluster.batch_systems import SYSTEMS, require_programs
 from supervox.cluster.description import Batch, Description, Gateway, Kubernetes, Local, Remote
 from supervox.cluster.local import default_workers, local_cluster, machine_memory
 from supervox.cluster.watch import Cluster, workers_keep_dying
@@ -41,7 +40,6 @@ def start(
         case Batch():
             from supervox.cluster.batch import batch_cluster
 
-            require_programs(SYSTEMS[description.kind])
             with batch_cluster(description, preload, on_failure, say) as cluster:
                 yield cluster
         case _:

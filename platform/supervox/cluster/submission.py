@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from supervox.cluster.batch_systems import SYSTEMS, job_script, require_programs, submit_job
+from supervox.cluster.batch_systems import SYSTEMS, check_settings, job_script, require_programs, submit_job
 from supervox.cluster.description import Batch
 from supervox.corpus.files import cause
 from supervox.errors import SupervoxError
@@ -27,7 +27,7 @@ def submit_to_batch(batch: Batch, file: str, words: Sequence[str], out: Path, *,
     """The driver runs `supervox WORDS --cluster FILE` in the current folder, and so queues the workers itself."""
     if batch.driver.walltime is None:
         raise SupervoxError(f'{file}: say how long the whole run may take, such as walltime = "24h" under [driver]')
-    job_script(batch, "supervox-worker", [], out, out)  # a fault in the workers' settings should not wait its turn
+    check_settings(batch)  # a fault in the workers' settings should not wait its turn
     driver = batch.model_copy(update={name: value for name, value in batch.driver if value is not None})
     command = [batch.python or sys.executable, "-P", "-m", "supervox", *words, f"--cluster={file}"]
     log = out / "logs" / f"driver-{secrets.token_hex(3)}.log"

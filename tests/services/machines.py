@@ -1,0 +1,61 @@
+"""Stand-ins for separate machines: private network, mount and process namespaces. They need root."""
+
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+
+_UNSHARE = ["unshare", "--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
+# With only 127.0.0.1, getaddrinfo takes it that there is no IPv4.
+_BOOT = "set -e; hostname localhost; ip link set lo up; ip addr add 127.0.0.2/8 dev lo; echo up; read -r _"
+
+
+def possible():
+    if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
+        return False
+    return subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode == 0
+
+
+def wait_until(condition, seconds=120):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+class Machine:
+    def __init__(self, holder):
+        self.holder = holder
+
+    def command(self, *words, cwd="/"):
+        spaces = f"/proc/{self.holder}/ns"
+        entered = [f"--net={spaces}/net", f"--uts={spaces}/uts", f"--mount={spaces}/mnt"]
+        return ["nsenter", *entered, f"--pid={spaces}/pid_for_children", "env", f"--chdir={cwd}", *map(str, words)]
+
+    def run(self, *words, cwd="/", **options):
+        done = subprocess.run(self.command(*words, cwd=cwd), capture_output=True, text=True, timeout=300, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def start(self, *words, cwd="/", **options):
+        return subprocess.Popen(self.command(*words, cwd=cwd), **options)
+
+    def cable(self, other, port, address):
+        """Plug the other machine into this one's bridge, named `switch`."""
+        inside = ["nsenter", f"--net=/proc/{self.holder}/ns/net", "ip", "link", "add", "name", port]
+        subprocess.run(
+            [*inside, "master", "switch", "up", "type", "veth", "peer", "name", "eth0", "netns", str(other.holder)],
+            check=True,
+        )
+        other.run("sh", "-c", f"ip addr add {address}/24 dev eth0 && ip link set eth0 up")
+
+
+@contextmanager
+def machine():
+    """It has loopback alone, and every process in it ends with the block, or with this process."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*_UNSHARE, "bash", "-c", _BOOT], **pipes) as holder:
+        assert holder.stdout.readline() == b"up\n"
+        yield Machine(holder.pid)
