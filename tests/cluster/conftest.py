@@ -3,8 +3,10 @@ import sys
 
 import pytest
 import tomli_w
-from conftest import absent
+from conftest import Project, absent
 from services import machines
+
+from supervox.corpus.synthetic import write_corpus
 
 
 @pytest.fixture(scope="session")
@@ -13,11 +15,22 @@ def namespaces():
         absent("The right to make namespaces")
 
 
-@pytest.fixture
-def fresh(project):
-    """The baseline's catalog with nothing stored, and no labels, which would only add the drawing of a report."""
-    shutil.rmtree(project.store)
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory, client):
+    """A finished local run, as small as will do: one branch, and no labels, which would only add a drawing."""
+    project = Project(tmp_path_factory.mktemp("reference"), client)
+    write_corpus(project.catalog, background=3, evaluation=2, sessions=3, seconds=6)
+    project.edit("sessions", lambda sessions: sessions.drop("gender"))
     project.edit("trials", lambda trials: trials.drop("label"))
+    project.run()
+    return project
+
+
+@pytest.fixture
+def fresh(reference, tmp_path):
+    """The same catalog, with nothing stored."""
+    project = Project(tmp_path, reference.client)
+    shutil.copytree(reference.catalog, project.catalog)
     return project
 
 

@@ -115,7 +115,7 @@ def test_results_may_not_be_lost_with_the_pod(cluster_file, option, path):
 
 
 def test_the_containers_commands_finish_a_job_on_machines_that_share_only_s3(
-    namespaces, created, cluster_file, fresh, baseline
+    namespaces, created, cluster_file, fresh, reference
 ):
     if find_weed() is None:
         absent("SeaweedFS (`weed`)")
@@ -146,14 +146,17 @@ def test_the_containers_commands_finish_a_job_on_machines_that_share_only_s3(
             command, variables = as_the_kubelet_would(container, secret, **given)
             variables["HOME"] = variables["TMPDIR"] = str(fresh.folder)
             folder = container.get("workingDir", "/")
-            return started.enter_context(node.start(*command, cwd=folder, env=variables, stdout=log, stderr=log))
+            return node, started.enter_context(node.start(*command, cwd=folder, env=variables, stdout=log, stderr=log))
 
-        for number, pod in enumerate([scheduler, worker, worker], 2):
-            start(pod, number)
+        servers = [start(pod, number)[0] for number, pod in enumerate([scheduler, worker, worker], 2)]
         hub.run(sys.executable, "-c", UPLOAD, fresh.catalog, BUCKET, env=search | storage)
-        assert start(runner, 5).wait(300) == 0, (fresh.folder / "log").read_text()[-3000:]
+        assert start(runner, 5)[1].wait(300) == 0, (fresh.folder / "log").read_text()[-3000:]
+        for node in servers:  # only Dask's own port, which requires the key, is open to others
+            addresses = [line.split()[3] for line in node.run("ss", "-Hltn").splitlines()]
+            assert len([each for each in addresses if not each.startswith("127.0.0.1:")]) == 1
+        assert hub.refuses_without_a_certificate("10.0.0.2", 8786)
 
     out = volume / "$(HOME) $$"
-    assert pl.read_csv(out / "scores.csv").equals(baseline.scores())
+    assert pl.read_csv(out / "scores.csv").equals(reference.scores())
     assert json.loads((out / "artifacts.json").read_text())["system"].startswith(f"s3://{BUCKET}/store/")
     assert not any(text in (fresh.folder / "log").read_text() + submission.script for text in (SECRET, "PRIVATE KEY"))

@@ -9,22 +9,13 @@ from conftest import absent
 from services.machines import wait_until
 from services.slurm import installed, slurm_cluster
 
-SLURM = {"kind": "slurm", "walltime": "10m", "interface": "lo"}
+SLURM = {"kind": "slurm", "walltime": "10m"}
 TASK = """
 import os, sys
 from functools import partial
 from supervox.cluster.pool import Pool
 with Pool(cluster=sys.argv[1]) as pool:
     pool.submit(partial(os.getpid)).result()
-"""
-WITHOUT_A_CERTIFICATE = """
-import socket, ssl, sys
-context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-try:
-    print(context.wrap_socket(socket.create_connection(("127.0.0.1", int(sys.argv[1])))).recv(1))
-except (ssl.SSLError, ConnectionResetError):
-    print("refused")
 """
 
 
@@ -40,7 +31,7 @@ def keys_in(folder):
     return [key for key in folder.glob("supervox-jobs-*/key.json") if key.stat().st_size]
 
 
-def test_a_submitted_run_outlives_its_workers_and_gives_the_local_scores(slurm, fresh, baseline, cluster_file, cli):
+def test_a_submitted_run_outlives_its_workers_and_gives_the_local_scores(slurm, fresh, reference, cluster_file, cli):
     file = cluster_file(**SLURM, jobs=1, cores=2, lifetime="1s", driver={"walltime": "10m"})
     fresh.out = fresh.folder / "it's $(all) text"
     said = slurm.run(*cli, "submit", *fresh.arguments(), "--cluster", file, cwd=fresh.folder)
@@ -49,12 +40,12 @@ def test_a_submitted_run_outlives_its_workers_and_gives_the_local_scores(slurm, 
     [key] = wait_until(lambda: keys_in(fresh.folder))
     assert (key.stat().st_mode & 0o777, key.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     port = json.loads(key.read_text())["scheduler"].rpartition(":")[2]
-    assert slurm.run(sys.executable, "-c", WITHOUT_A_CERTIFICATE, port) == "refused\n"
+    assert slurm.node.refuses_without_a_certificate("127.0.0.1", port)
 
     [log] = fresh.out.glob("logs/driver-*.log")
     wait_until(lambda: re.search("Wrote|Error", log.read_text()), 300)
-    assert "Wrote 96 scores" in log.read_text()
-    assert fresh.scores().equals(baseline.scores())
+    assert "Wrote 16 scores" in log.read_text()
+    assert fresh.scores().equals(reference.scores())
     wait_until(lambda: not slurm.jobs())
     assert slurm.jobs("--states=COMPLETED").count("supervox-worker") >= 1  # retired, where the last are cancelled
     assert slurm.jobs("--states=all").count("supervox-worker") >= 2
@@ -63,7 +54,7 @@ def test_a_submitted_run_outlives_its_workers_and_gives_the_local_scores(slurm, 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_driver_leaves_no_job_and_no_key(slurm, cluster_file, tmp_path, stop):
-    file = cluster_file(**SLURM, jobs=3, directives=["--hold"])
+    file = cluster_file(**SLURM, jobs=3, interface="lo", directives=["--hold"])
     with slurm.start(sys.executable, "-c", TASK, file, cwd=tmp_path) as entered:
         wait_until(lambda: len(slurm.jobs()) == 3)
         assert keys_in(tmp_path)

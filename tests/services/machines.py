@@ -2,12 +2,23 @@
 
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
 _UNSHARE = ["unshare", "--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
 # With only 127.0.0.1, getaddrinfo takes it that there is no IPv4.
 _BOOT = "set -e; hostname localhost; ip link set lo up; ip addr add 127.0.0.2/8 dev lo; echo up; read -r _"
+_WITHOUT_A_CERTIFICATE = """
+import socket, ssl, sys
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+plain = socket.create_connection(sys.argv[1:])
+try:
+    print(context.wrap_socket(plain).recv(1))
+except (ssl.SSLError, ConnectionResetError):
+    print("refused")
+"""
 
 
 def possible():
@@ -41,6 +52,9 @@ class Machine:
 
     def start(self, *words, cwd="/", **options):
         return subprocess.Popen(self.command(*words, cwd=cwd), **options)
+
+    def refuses_without_a_certificate(self, host, port):
+        return self.run(sys.executable, "-c", _WITHOUT_A_CERTIFICATE, host, port) == "refused\n"
 
     def cable(self, other, port, address):
         """Plug the other machine into this one's bridge, named `switch`."""

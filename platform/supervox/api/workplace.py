@@ -44,4 +44,6 @@ def workplace(
     with show_progress(wanted=progress) as listener, Pool(client, workers, _STAGES, cluster=cluster, say=say) as pool:
         # The run's lease is new, so it tells the store from a node's own folder of the same name.
         pool.require_file(f"the store {store.location}", store.location / f"leases/{store.visit}.json")
+        for other in store.others:
+            pool.require_file(f"the store {other}", other / "artifacts")
         yield Workplace(store, pool, listener, skip_bad)

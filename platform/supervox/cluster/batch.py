@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -55,7 +56,7 @@ def batch_cluster(
     require_programs(system)
     with ExitStack() as stack:
         folder = stack.enter_context(_private_folder(batch))
-        where = {"interface": interface} if interface else {"host": "0.0.0.0"}
+        where = {"interface": interface} if interface else {"host": socket.gethostname()}
         client = stack.enter_context(own_scheduler(batch.dashboard, **where))
         note_jobs = stack.enter_context(_janitor(system, key := folder / "key.json"))
         _write_orders(key, client, batch, preload)

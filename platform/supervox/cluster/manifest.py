@@ -67,7 +67,7 @@ def dask_job(cluster: Kubernetes, name: str, words: Sequence[str]) -> Manifest:
     service = {
         "type": "ClusterIP",
         "selector": {"dask.org/cluster-name": name, "dask.org/component": "scheduler"},
-        "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": _PORT, "targetPort": _PORT}],
+        "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": _PORT, "targetPort": "tcp-comm"}],
     }
     return {
         "apiVersion": "kubernetes.dask.org/v1",
@@ -111,7 +111,9 @@ def _pod(cluster: Kubernetes, container: Manifest) -> Manifest:
         volumes.append({"name": "data", "persistentVolumeClaim": {"claimName": volume.claim}})
     if role == "client":
         container["workingDir"] = volume.path
-    if role != "scheduler" and cluster.secrets:
+    if role == "scheduler":
+        container["ports"] = [{"name": "tcp-comm", "containerPort": _PORT, "protocol": "TCP"}]
+    elif cluster.secrets:
         container["envFrom"] = [{"secretRef": {"name": secret}} for secret in cluster.secrets]
     container["volumeMounts"] = mounts
     container["securityContext"] = {

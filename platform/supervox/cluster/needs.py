@@ -72,9 +72,8 @@ def sample(locations: Iterable[Location]) -> list[Location]:
 
 def _fault(location: Location) -> str:
     try:
-        location.state()
+        return "" if location.exists() else "it finds nothing there"
     except OSError as error:
         return cause(error)
     except SupervoxError as error:
         return str(error)
-    return ""

@@ -62,7 +62,7 @@ async def _retire(worker: Worker, job: str, at: float) -> None:
     worker.log_event(RETIRING, job)
     while True:
         worker.status = Status.paused
-        while worker.state.executing:
+        while worker.state.executing or worker.state.long_running:
             await asyncio.sleep(0.05)
         await asyncio.sleep(0.1)  # for the scheduler to hear of the last result
         if await worker.scheduler.retire_workers(workers=[worker.address], close_workers=False, remove=True):
