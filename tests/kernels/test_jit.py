@@ -1,17 +1,19 @@
 import errno
-import runpy
+import importlib
+import sys
 
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
 
 @pytest.fixture
-def new_process(tmp_path):
+def new_process(tmp_path, monkeypatch):
     """A kernel as a process that has just started sees it."""
-    (file := tmp_path / "twice.py").write_text(
-        "from supervox.kernels.jit import kernel\ntwice = kernel(lambda x: 2 * x)"
-    )
-    return lambda: runpy.run_path(str(file), run_name="supervox")["twice"]
+    (tmp_path / "twice.py").write_text("from supervox.kernels.jit import kernel\ntwice = kernel(lambda x: 2 * x)")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("twice")
+    yield lambda: importlib.reload(module).twice
+    del sys.modules["twice"]
 
 
 def test_nodes_that_compile_at_once_keep_their_code_apart(new_process, tmp_path):
