@@ -64,6 +64,13 @@ def test_the_recipe_and_the_leak_policy_are_those_of_run(project, leaks, problem
     assert set(found.leaks["speaker"]) == {"synthetic-f11"}
 
 
+def test_probes_are_checked_where_there_are_no_trials(project):
+    (project.catalog / "trials.csv").unlink()
+    (project.catalog / "probes.csv").write_text("session\nsynthetic-f10-1\nghost\nsynthetic-f00-0\n")
+    unknown, leak = supervox.check(project.catalog).problems
+    assert "lacks: ghost" in unknown and "synthetic-f00-0 (speaker" in leak
+
+
 def test_only_files_that_start_alike_are_read_whole(tmp_path, rng):
     samples = rng.normal(0, 0.1, (3, 200_000))
     samples[1, :100_000] = samples[0, :100_000]

@@ -46,9 +46,11 @@ class Proxy:
 
     async def _start(self):
         self._client = aiohttp.ClientSession(
-            auto_decompress=False, skip_auto_headers=["Content-Type", "Accept-Encoding"]
+            read_bufsize=1 << 22, auto_decompress=False, skip_auto_headers=["Content-Type", "Accept-Encoding"]
         )
-        self._runner = web.ServerRunner(web.Server(self._relay, access_log=None), shutdown_timeout=0.1)
+        self._runner = web.ServerRunner(
+            web.Server(self._relay, access_log=None, read_bufsize=1 << 22), shutdown_timeout=0.1
+        )
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
         self.port = self._runner.addresses[0][1]

@@ -18,12 +18,14 @@ def check(
     recipe: Url | None = None,
     enroll: Url | None = None,
     trials: Url | None = None,
+    probes: Url | None = None,
     settings: Mapping[str, Any] | None = None,
     leaks: LeakPolicy = "refuse",
 ) -> Checkup:
     """Find all of a catalog's problems at once, from its tables and its files' headers.
 
-    With a `recipe`, also check that its band, selections and routes fit. The other arguments are those of `run`.
+    With a `recipe`, also check that its band, selections and routes fit. `probes` are checked in place
+    of trials, as the catalog's are if it has no trial list. The other arguments are those of `run`.
 
     Returns:
         The `problems`, which are none if all is well, and `notes`, as text; and the tables `hours`,
@@ -34,4 +36,7 @@ def check(
     """
     if settings and recipe is None:
         raise SupervoxError("--set changes a recipe, so it needs --recipe")
-    return check_catalog(catalog, enroll, trials, None if recipe is None else load_recipe(recipe, settings), leaks)
+    if trials is not None and probes is not None:
+        raise SupervoxError("Check either --trials or --probes, one at a time")
+    resolved = None if recipe is None else load_recipe(recipe, settings)
+    return check_catalog(catalog, enroll, trials, probes, resolved, leaks)

@@ -18,6 +18,7 @@ app = typer.Typer()
 Recipe = Annotated[
     str | None, typer.Option("--recipe", metavar="RECIPE", help="Also check that this recipe fits the catalog.")
 ]
+Probes = Annotated[str | None, typer.Option(metavar="FILE", help="A list of probes to check, instead of trials.")]
 
 
 @app.command()
@@ -26,12 +27,21 @@ def check(
     recipe: Recipe = None,
     enroll: Enroll = None,
     trials: Trials = None,
+    probes: Probes = None,
     overrides: Overrides = None,
     leaks: Leaks = "refuse",
 ) -> None:
     """Find all of a catalog's problems at once: ids, files, rates, sides, labels and leaks."""
     show(
-        supervox.check(catalog, recipe=recipe, enroll=enroll, trials=trials, settings=settings(overrides), leaks=leaks)
+        supervox.check(
+            catalog,
+            recipe=recipe,
+            enroll=enroll,
+            trials=trials,
+            probes=probes,
+            settings=settings(overrides),
+            leaks=leaks,
+        )
     )
 
 

@@ -11,6 +11,7 @@ from supervox.corpus.catalog import Catalog, read_catalog
 from supervox.corpus.faults import StorageError
 from supervox.corpus.labels import contradictions, doubts
 from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, describe, label_leaks, with_audio
+from supervox.corpus.probes import ProbeLists
 from supervox.corpus.protocol import Lists, ListUrl, Protocol, with_speakers
 from supervox.corpus.selection import text_of
 from supervox.corpus.tables import collecting
@@ -33,13 +34,20 @@ class Checkup:
 
 
 def check_catalog(
-    url: str | os.PathLike[str], enroll: ListUrl, trials: ListUrl, recipe: Recipe | None, policy: LeakPolicy
+    url: str | os.PathLike[str],
+    enroll: ListUrl,
+    trials: ListUrl,
+    probes: ListUrl,
+    recipe: Recipe | None,
+    policy: LeakPolicy,
 ) -> Checkup:
     audit = Audit(policy)
     with collecting() as problems:
         catalog = read_catalog(url)
         catalog = replace(catalog, sessions=catalog.sessions.unique("session", keep="first", maintain_order=True))
-        background, protocol = _divide(catalog, lists := Lists(catalog, enroll, trials), problems)
+        identifying = probes is not None or (trials is None and not catalog.lists["trials"] and catalog.lists["probes"])
+        lists = ProbeLists(catalog, enroll, probes) if identifying else Lists(catalog, enroll, trials)
+        background, protocol = _divide(catalog, lists, problems)
     tables_sound = not problems
     files = inspect_sessions(catalog, _frontends(recipe))
     bad = files.drop_nulls("reason").select("session", "path", "reason")

@@ -20,7 +20,7 @@ from supervox.corpus.overlap import ahead, overlapped
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 from supervox.store import cache
-from supervox.store.encoding import ROOT, decode, encode
+from supervox.store.encoding import ROOT, chunk_names, decode, encode
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind
 from supervox.store.uploading import in_the_background
@@ -84,6 +84,10 @@ class Store:
         with in_the_background() if self.is_remote else nullcontext():
             self.write({f"artifacts/{digest}/{path}": data for path, data in files.items()})
             self.write({f"artifacts/{digest}/{ROOT}": root})
+        if self.is_remote:  # the next stage often runs here too
+            cache.roots.keep((self.visit, (self.location / f"artifacts/{digest}").url), root)
+            for name, metadata in self.header(digest).arrays.items():
+                self._decoded(digest, name, metadata, files)
         return digest
 
     def record(self, key: str, digest: Digest) -> None:
@@ -117,15 +121,11 @@ class Store:
         missing, files = {name for name, array in known.items() if array is None}, header.attributes["files"]
         paths = [path for path in files if path.partition("/c/")[0] in missing]
         chunks = self._each(lambda path: self._verified(header.location, path, files[path]), paths)
-
-        def decoded(name: str) -> Array:
-            own = zip(paths, chunks, strict=True)
-            within = {path.removeprefix(f"{name}/"): chunk for path, chunk in own if path.startswith(f"{name}/")}
-            array = decode(header.arrays[name], within)
-            array.flags.writeable = False
-            return cache.arrays.keep((self.visit, digest, name), array)
-
-        return {name: decoded(name) if array is None else array for name, array in known.items()}
+        by_path = dict(zip(paths, chunks, strict=True))
+        return {
+            name: self._decoded(digest, name, header.arrays[name], by_path) if array is None else array
+            for name, array in known.items()
+        }
 
     def ahead[T, R](
         self, read: Callable[[T], R], items: Sequence[T], artifacts: Callable[[T], Iterable[Digest]]
@@ -148,6 +148,11 @@ class Store:
 
     def _each[T](self, request: Callable[[str], T], paths: Sequence[str]) -> list[T]:
         return overlapped(request, paths) if self.is_remote else list(map(request, paths))
+
+    def _decoded(self, digest: Digest, name: str, metadata: dict[str, Any], files: Mapping[str, Any]) -> Array:
+        array = decode(metadata, {chunk: files[f"{name}/{chunk}"] for chunk in chunk_names(metadata)})
+        array.flags.writeable = False
+        return cache.arrays.keep((self.visit, digest, name), array)
 
     def _root(self, digest: Digest) -> tuple[Location, bytes]:
         places = [store / f"artifacts/{digest}" for store in (self.location, *self.others)]
