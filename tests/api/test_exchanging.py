@@ -121,7 +121,7 @@ def test_from_librispeech_to_a_report(baseline, tmp_path):
 
     root = miniatures.librispeech(tmp_path / "LibriSpeech", audio=flac)
     said = CliRunner().invoke(app, ["import", "librispeech", str(root), str(tmp_path / "catalog")]).output
-    assert "48 sessions, 4 models, 16 trials" in said
+    assert "48 sessions, 4 models, 16 trials" in said and "No problems found" in said
     settings = {"ubm.components": 8, "ubm.passes": 1, "nap.rank": 2}
     scores = supervox.run(
         "i3a-2008",

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 import xarray as xr
 
-from supervox.api import reading
+from supervox.api import checking, reading
 from supervox.corpus import bosaris
 from supervox.corpus.catalog import Catalog, held_lists, import_source, read_catalog
 from supervox.corpus.documents import read_bytes, validate
@@ -22,6 +22,7 @@ from supervox.corpus.marks import with_rttm
 from supervox.corpus.protocol import Lists
 from supervox.corpus.tables import FILE, ROW
 from supervox.errors import SupervoxError, listing
+from supervox.pipeline.checkup import Checkup
 from supervox.report import exports, submissions
 from supervox.report.score_files import read_scores, write_csv
 from supervox.settings import as_list
@@ -38,6 +39,7 @@ class Import:
     lists: dict[str, pl.DataFrame]  # those of `enroll`, `trials` and `probes` that there are
     absent: list[str]  # audio files
     notes: tuple[str, ...]
+    checkup: Checkup | None  # as `check` returns it; None if audio is absent or no check was wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ def import_corpus(
     trials: Url | None = None,
     background: Url | Sequence[Url] = (),
     rttm: Url | Sequence[Url] = (),
+    check: bool = True,
     **options: Any,
 ) -> Import:
     """Write a catalog for a corpus in another layout, after checking its ids. Absent audio is listed, not refused.
@@ -69,6 +72,7 @@ def import_corpus(
         trials: A trial list or key to use instead of the corpus's.
         background: Other catalogs, whose sessions are to train the system.
         rttm: Files of speech marks.
+        check: Whether to go on to `check` the catalog, if all its audio is present.
         condition: A NIST test, such as "8conv-short3"; by default the core test.
         key_columns: The layout of a NIST key, such as "model,_,segment,side,label".
         segments: "sessions", or "speech" to make Kaldi's or Lhotse's segments marks in whole recordings.
@@ -90,7 +94,8 @@ def import_corpus(
     absent = absent_audio(imported)
     write_catalog(folder, imported, [*map(Location.of, as_list(background))])
     lists = {kind: table.drop(FILE, ROW, strict=False) for kind, table in imported.lists.items()}
-    return Import(imported.sessions.drop(FILE, ROW), lists, absent, imported.notes)
+    checkup = checking.check(catalog) if check and not absent else None
+    return Import(imported.sessions.drop(FILE, ROW), lists, absent, imported.notes, checkup)
 
 
 def export(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 import supervox
+from supervox.cli.checking import show
 from supervox.errors import listing
 
 app = typer.Typer()
@@ -31,6 +32,7 @@ Speakers = Annotated[
     int | None, typer.Option(metavar="N", help="Speakers to evaluate; by default a quarter, up to 200.")
 ]
 Gallery = Annotated[int | None, typer.Option(metavar="N", help="Make an open-set task with N enrolled speakers.")]
+Check = Annotated[bool, typer.Option(help="Go on to check the catalog, if its audio is present.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides what is drawn.")]
 
 Format = Annotated[
@@ -66,12 +68,13 @@ def import_corpus(
     eval_speakers: Speakers = None,
     gallery: Gallery = None,
     seed: Seed = 0,
+    check: Check = True,
 ) -> None:
     """Write a checked catalog for a corpus in another layout."""
     found = supervox.import_corpus(
         format, source, catalog, audio=audio, enroll=enroll, trials=trials, background=background or (),
         rttm=rttm or (), condition=condition, key_columns=key_columns, segments=segments, draw=draw,
-        eval_speakers=eval_speakers, gallery=gallery, seed=seed,
+        eval_speakers=eval_speakers, gallery=gallery, seed=seed, check=check,
     )  # fmt: skip
     counts = [f"{len(found.sessions):,} sessions"]
     for kind, table in found.lists.items():
@@ -82,6 +85,9 @@ def import_corpus(
         typer.echo(
             f"{len(found.absent):,} audio files are absent: {names}. If they are elsewhere, import with --audio."
         )
+    if found.checkup:
+        typer.echo()
+        show(found.checkup)
 
 
 @app.command()

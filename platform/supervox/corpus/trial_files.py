@@ -10,7 +10,7 @@ import polars as pl
 from supervox.corpus import bosaris
 from supervox.corpus.files import Location, cause
 from supervox.corpus.lines import CELL, WORD, read_lines, split_fields, with_numbers
-from supervox.corpus.tables import FILE, LABELS, ROW, read_batches, refuse, standardise
+from supervox.corpus.tables import FILE, LABELS, ROW, meanings, read_batches, refuse, standardise
 from supervox.errors import SupervoxError
 
 SUBMISSIONS = {
@@ -31,7 +31,7 @@ _LAYOUTS = {
     r"[01] \S+/\S+ \S+/\S+": "label model session",
     rf"{_NUMBER} \S+/\S+ \S+/\S+": "score model session",
 }
-_NIST_HEADER = r"modelid\tsegment(id)?\t"
+_NIST_HEADER = r"modelid\Wsegment(id)?\Wside|modelid\tsegment(id)?(\t|$)"
 
 
 def read_trials(location: Location, value: str) -> Iterator[pl.DataFrame]:
@@ -67,15 +67,16 @@ def is_nist(location: Location) -> bool:
 
 def nist_session(segment: pl.Expr, side: pl.Expr) -> pl.Expr:
     """A side of a segment is one session, `qzaab_a`, however a list spells the two."""
-    name = segment.str.replace(r"^.*[/\\]", "").str.replace(r"(?i)\.(sph|flac|wav)\b", "")
+    name = segment.str.replace(r"(?i)^.*[/\\]([^/\\]*\.sph)", "$1").str.replace(r"(?i)\.(sph|flac|wav)\b", "")
     named = name.str.replace(r"[:_][Aa]$", "_a").str.replace(r"[:_][Bb]$", "_b")
     return pl.concat_str(named, side.str.to_lowercase(), separator="_", ignore_nulls=True)
 
 
 def by_position(lines: pl.DataFrame, names: Sequence[str], field: str) -> pl.DataFrame:
     """Without a header line, if there is one, and without the trials that NIST did not score."""
-    if "label" in names[1:] and not re.search(r"(?i)\b(known_|non)?(target|tgt|imp)\b", lines["line"][0]):
-        lines = lines[1:]
+    first = dict(zip(names, re.findall(field, "".join(lines["line"][:1]).lower()), strict=False))
+    is_row = first.get("side") in ("a", "b") if "side" in names else first.get("label") in meanings(LABELS)
+    lines = lines if is_row or "label" not in names else lines[1:]
     table = _with_session(split_fields(lines, names, field))
     if "scored" in table.columns:
         refuse(table, ~pl.col("scored").is_in(list("YNyn")), "the scored flag must be Y or N", "scored")
@@ -103,7 +104,7 @@ def _with_session(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _head(location: Location) -> list[str] | None:
-    """The first two lines in lower case, or None for HDF5."""
+    """The first lines in lower case, or None for HDF5."""
     try:
         with location.open() as file:
             data = file.read(1 << 14)
@@ -112,20 +113,25 @@ def _head(location: Location) -> list[str] | None:
     if data.startswith(bosaris.MAGIC):
         return None
     text = codecs.decode(data, json.detect_encoding(data), "replace").lower()
-    return [line.strip() for line in text.splitlines() if line.strip()][:2] or [""]
+    return [line.strip() for line in text.splitlines() if line.strip()][:50] or [""]
 
 
 def _is_named(head: list[str]) -> bool:
-    return head[0].startswith("par1") or any(re.search(r"\bmodel(_?id)?\b.*\b(se|utt)", line) for line in head)
+    return head[0].startswith("par1") or any(
+        re.search(r"(^|[\s,;|\"])model([_ ]?id)?($|[\s,;|\"])", line) for line in head
+    )
 
 
 def _field(head: list[str]) -> str:
-    return CELL if "," in head[-1] and len(head[-1].split()) <= head[-1].count(",") + 1 else WORD
+    line = head[:2][-1]
+    return CELL if "," in line and len(line.split()) <= line.count(",") + 1 else WORD
 
 
 def _layout(head: list[str]) -> str:
     """Empty for a table that names its columns, or that is plain `model session value`."""
-    if re.match(_NIST_HEADER, head[0]) or re.search(r"\bsession\b", head[0]):
+    if re.match(_NIST_HEADER, head[0]) or any(
+        re.search(r"\bmodel\b.*\bsession\b|\bsession\b.*\bmodel\b", line) for line in head
+    ):
         return ""
-    words = " ".join(re.findall(_field(head), head[-1]))
+    words = " ".join(re.findall(_field(head), head[:2][-1]))
     return next((layout for pattern, layout in _LAYOUTS.items() if re.fullmatch(pattern, words)), "")

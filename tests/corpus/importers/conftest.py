@@ -13,7 +13,9 @@ def imported(tmp_path):
     numbers = count()
 
     def run(layout, source, **options):
-        result = supervox.import_corpus(layout, source, folder := tmp_path / f"catalog{next(numbers)}", **options)
+        result = supervox.import_corpus(
+            layout, source, folder := tmp_path / f"catalog{next(numbers)}", check=False, **options
+        )
         return result, (catalog := read_catalog(folder)), Lists(catalog)
 
     return run

@@ -25,6 +25,18 @@ def test_sre08_takes_sides_speakers_conditions_and_channels_from_its_keys(import
     assert not result.absent
 
 
+def test_sre08_segment_keys_and_header_tables_fill_in_the_rest(imported, tmp_path):
+    files = {
+        "train/female/10sec.trn": "50 ten.sph:A\n",
+        "disc0/ten.sph": "x",
+        "docs/NIST_SRE08_header_info.all.train.csv": "file,language,type\nten.sph,ENG,interview\n",
+        "keys/NIST_SRE08_short3.test.segment.key": "a header\nte3,x,x,x,x,1:f:phn,7777:m:phn\n",
+    }
+    sessions = imported("sre08", write(miniatures.nist(tmp_path / "ldc", "sre08"), files))[1].sessions
+    assert sessions.filter(session="ten_a")["channel"].item() == "mic"
+    assert sessions.filter(session="te3_b").select("speaker", "channel").rows() == [("7777", "tel")]
+
+
 def test_sre10_leaves_out_what_was_not_scored(imported, tmp_path):
     _, catalog, lists = imported("sre10", miniatures.nist(tmp_path / "ldc", "sre10"))
     assert len(lists.trials) == 66 and "te11_b" not in lists.trials["session"]
@@ -38,9 +50,7 @@ def test_a_key_of_unknown_layout_is_read_by_its_columns(imported, tmp_path):
     expected = imported("sre06", root)[2].trials.select("model", "session", "label")
     (root / "speaker_list").unlink()
     assert "no labels" in imported("sre06", root)[0].notes[0]
-    key = [
-        f"{m} x {s[:-2]}.sph {s[-1].upper()} {'tgt' if label == 'target' else 'imp'}" for m, s, label in expected.rows()
-    ]
+    key = [f"{m} x {s[:-2]}.sph {s[-1].upper()} {int(label == 'target')}" for m, s, label in expected.rows()]
     write(tmp_path, {"key": key})
     found = imported("sre06", root, trials=tmp_path / "key", key_columns="model,_,segment,side,label")[2].trials
     assert found.select(expected.columns).equals(expected)
@@ -83,6 +93,12 @@ def test_tsv_releases(imported, tmp_path):
     assert lists.trials.select("model", "session", "label", "data_source").rows() == [
         ("1_sre18", "t_sre18_a", "target", "vast")
     ]
+
+
+def test_tsv_releases_without_sides_or_a_key(imported, tmp_path):
+    lists = {"enrollment": "modelid\tsegmentid\nm\te.sph\n", "trials": "modelid\tsegmentid\nm\tt.flac\n"}
+    root = write(tmp_path / "ldc", {f"sre21_audio_eval_{name}.tsv": text for name, text in lists.items()})
+    assert imported("sre21", root)[0].lists["trials"].rows() == [("m", "t")]
 
 
 def test_a_real_index(imported, shared):

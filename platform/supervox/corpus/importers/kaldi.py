@@ -21,6 +21,8 @@ def read(release: Release) -> Imported:
     if not (names := [""] if "" in names else names):
         raise release.lacks("wav.scp, nor has any folder in it")
     recordings = pl.concat(_recordings(tree.root / name).with_columns(subset=pl.lit(name)) for name in names)
+    if recordings.is_empty():
+        raise release.lacks("entry in wav.scp")
     root, recordings = release.placed(recordings)
     parts = [_utterances(tree.root / name, _in_seconds(recordings.filter(subset=name), root)) for name in names]
     sessions = pl.concat(parts, how="diagonal")
@@ -33,8 +35,9 @@ def read(release: Release) -> Imported:
     if not enrolment.is_empty():
         lists["enroll"] = enrolment
     if lists and len(names) > 1:
-        used = among("session", pl.concat(each["session"] for each in lists.values())).any().over("subset")
-        sessions = sessions.with_columns(roles(~used & ~pl.col("subset").str.contains("(?i)test|eval")))
+        used = among("session", pl.concat(each["session"] for each in lists.values()))
+        evaluated = pl.col("subset").str.contains("(?i)test|eval") | (used.mean().over("subset") > 0.5)
+        sessions = sessions.with_columns(roles(~(used | evaluated).any().over("session")))
     # Recipes copy a directory into subsets, such as one for each gender.
     same = ["session", "path", "side", "start", "end"]
     sessions = sessions.sort(pl.col("speaker").is_null(), maintain_order=True).unique(same, keep="first")

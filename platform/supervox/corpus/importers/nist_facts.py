@@ -33,11 +33,12 @@ def known_speakers(release: Release, training: pl.DataFrame) -> pl.DataFrame:
 
 
 def channels(release: Release, sessions: pl.DataFrame, enrolment: pl.DataFrame, trials: pl.DataFrame) -> pl.Expr:
-    """`tel` or `mic`, and null where an SRE08 release does not say."""
+    """`tel` or `mic`, and null where the release does not say."""
     tel, mic = pl.lit("tel"), pl.lit("mic")
     if release.options.format != "sre08":
-        named = pl.concat_str("folder", "condition", ignore_nulls=True).str.contains("(?i)mic|interview")
-        return pl.when(named).then(mic).otherwise(tel).alias("channel")
+        named = pl.concat_str("folder", "condition", pl.col("path").str.extract("(.*)/"), ignore_nulls=True)
+        listed = pl.col("condition").is_not_null() | (release.options.format == "sre04")
+        return pl.when(named.str.contains("(?i)mic|interview")).then(mic).when(listed).then(tel).alias("channel")
     sides = _test_sides(release)
     microphones, telephones = (
         [sides.filter(pl.col("text").str.contains(word))["session"]] for word in (":mic", ":phn")
