@@ -180,11 +180,13 @@ def _read_sessions(location: Location) -> pl.DataFrame:
         table = table.with_columns(
             session=pl.concat_str("path", pl.col("^(side|start)$"), separator=":", ignore_nulls=True)
         )
-    refuse(table, pl.col("session").is_null(), "the session is empty")
-    return _standard(table.drop_nulls("session"))
+    return _standard(table)
 
 
 def _standard(table: pl.DataFrame) -> pl.DataFrame:
+    for column in ("session", "path"):
+        refuse(table, pl.col(column).is_null(), f"the {column} is empty")
+    table = table.drop_nulls(["session", "path"])
     refuse(table, pl.col("session").str.contains(r"\p{Cc}"), "the session holds a control character or an open quote")
     has_roles = "role" in table.columns
     absent = [pl.lit(None, pl.String).alias(name) for name in _ALWAYS_PRESENT if name not in table.columns]

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
-from typing import IO
+from typing import IO, NamedTuple
 
 import polars as pl
 
@@ -18,10 +19,16 @@ BATCH_BYTES = 32 << 20
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES = 50
 _LONGEST_HEADER = 100_000
+_PLAIN = bytes(range(ord("!"), 127)).translate(None, b"'\"") + b"\n"
 
 type Naming = Callable[[Sequence[str]], list[str]]
-type Batch = tuple[pl.DataFrame, list[str], int]
-"""Cells, the names of their columns, and the number of their first row."""
+
+
+class Batch(NamedTuple):
+    cells: pl.DataFrame
+    names: list[str]
+    first_row: int
+    plain: bool = False  # no cell can be padded, quoted or guarded, or hold a control character
 
 
 def read_delimited(
@@ -40,8 +47,9 @@ def read_delimited(
     lines = next(blocks, "").split("\n", _MOST_TITLE_LINES + 1)
     row, separator, names = _find_header(location, lines, required, names_of, header_optional)
     for body in chain(["\n".join(lines[row:])], blocks):
-        yield _parse(location, body, separator, len(names), row + 1), names, row + 1
-        row += body.count("\n")
+        plain = not body.encode().translate(None, _PLAIN + separator.encode())
+        yield Batch(cells := _parse(location, body, separator, len(names), row + 1), names, row + 1, plain)
+        row += len(cells) if plain else body.count("\n")
 
 
 def _find_header(
@@ -75,15 +83,20 @@ def _cells(line: str, separator: str) -> list[str]:
 def _parse(location: Location, body: str, separator: str, columns: int, first_row: int) -> pl.DataFrame:
     if separator == " " and ("  " in body or "\n " in body or body.startswith(" ")):
         body = re.sub(r"(?m)^ +| +(?= )", "", body)
-    elif separator != " " and f'{separator} "' in body:
+    elif separator != " " and '"' in body and f'{separator} "' in body:
         body = _requote(body, separator)
-    if f"{separator}\n" in body or body.endswith(separator):
-        body = re.sub(f"(?m){re.escape(separator)}+$", "", body)
-    numbered = (separator.join(map(str, range(columns))) + "\n" + body).encode()
+    with suppress(pl.exceptions.PolarsError):
+        return _read(body, separator, columns)
+    body = re.sub(f"(?m){re.escape(separator)}+$", "", body)
     try:
-        return pl.read_csv(numbered, separator=separator, infer_schema=False)
+        return _read(body, separator, columns)
     except pl.exceptions.PolarsError:
         raise SupervoxError(f"{location}: {_diagnose(body, separator, columns, first_row)}") from None
+
+
+def _read(body: str, separator: str, columns: int) -> pl.DataFrame:
+    numbered = (separator.join(map(str, range(columns))) + "\n" + body).encode()
+    return pl.read_csv(numbered, separator=separator, infer_schema=False)
 
 
 def _requote(body: str, separator: str) -> str:

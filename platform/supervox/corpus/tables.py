@@ -174,21 +174,25 @@ def _read_parquet(data: bytes) -> Iterator[Batch]:
     table = pl.scan_parquet(data)
     names = _standard_names(table.collect_schema().names())
     for first in range(0, table.select(pl.len()).collect().item(), _PARQUET_ROWS):
-        yield table.slice(first, _PARQUET_ROWS).cast(pl.String).collect(), names, first + 1
+        yield Batch(table.slice(first, _PARQUET_ROWS).cast(pl.String).collect(), names, first + 1)
 
 
 def _tidy(location: Location, batch: Batch, required: Sequence[str]) -> pl.DataFrame:
-    table, names, first_row = batch
+    table, names, first_row, plain = batch
     if repeated := {name for name in names if name and (names.count(name) > 1 or name in (FILE, ROW))}:
         raise SupervoxError(f"{location} has more than one column named {listing(sorted(repeated))}")
     if absent := [name for name in required if name not in names]:
         raise SupervoxError(f"{location} has no column named {listing(absent)}")
-    cells = [pl.nth(i).str.strip_chars().replace("", None).alias(name) for i, name in enumerate(names) if name]
-    table = table.select(cells).with_row_index(ROW, first_row)
-    table = table.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+    table = table.select(pl.nth(i).alias(name) for i, name in enumerate(names) if name)
+    if not plain:
+        table = table.select(pl.all().str.strip_chars())
+        table = table.select(pl.when(pl.col(name) != "").then(name).alias(name) for name in table.columns)
+        guarded = [name for name in table.columns if table[name].str.starts_with("'").any()]
+        table = table.with_columns(without_formula_guard(pl.col(name)) for name in guarded)
+    table = table.with_row_index(ROW, first_row).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
     table = table.with_columns(pl.lit(str(location), pl.Categorical).alias(FILE))
     for name in required:
         refuse(table, pl.col(name).is_null(), f"the {name} is empty")
+    for name in [] if plain else required:
         refuse(table, pl.col(name).str.contains(r"\p{Cc}"), f"the {name} holds a control character or an open quote")
-    guarded = [name for name in names if name and table[name].str.starts_with("'").any()]
-    return table.drop_nulls(required).with_columns(without_formula_guard(pl.col(name)) for name in guarded)
+    return table.drop_nulls(required)

@@ -28,13 +28,13 @@ def read(release: Release) -> Imported:
     )
     if not ((recordings and supervisions) or cuts):
         raise release.lacks("recordings and supervisions, nor cuts, as .jsonl or .jsonl.gz")
-    known = {item.get("id"): item for name in recordings for _, item in _items(tree.root / name)}
+    known = {str(item.get("id")): item for name in recordings for _, item in _items(tree.root / name)}
     rows: list[Item] = []
     for name in supervisions if recordings and supervisions else cuts:
         subset = re.sub(r".*(supervisions|cuts)[-_.]?|\.?jsonl?(\.gz)?$", "", name)
         for row, item in _items(location := tree.root / name):
             try:
-                found = list(_of_cut(item)) if name in cuts else [_session(item, known.get(item["recording_id"]))]
+                found = list(_of_cut(item)) if name in cuts else [_session(item, known.get(str(item["recording_id"])))]
             except (KeyError, TypeError, ValueError, AttributeError) as error:
                 fault = f"it has no {error}" if isinstance(error, KeyError) else error
                 raise SupervoxError(f"{location}: {item.get('id')} (row {row}): {fault}") from None
@@ -76,7 +76,10 @@ def _session(supervision: Item, recording: Item | None) -> Item:
     start = (cut.start or 0) + float(supervision["start"])
     facts = {name: supervision.get(name) for name in ("speaker", "gender", "language")}
     place = {"path": cut.path, "side": cut.side, "start": start, "end": round(start + supervision["duration"], 8)}
-    return facts | place | {"session": supervision["id"], "recording": recording["id"]}
+    found = facts | place | {"session": supervision["id"], "recording": recording["id"]}
+    if found["session"] is None or any(isinstance(value, list | dict) for value in found.values()):
+        raise ValueError("its ids, speaker, gender, language and source must be text")
+    return found
 
 
 def _cut(recording: Item, channels: list[int]) -> Cut:

@@ -91,7 +91,7 @@ class Tree:
     def _only(self, paths: list[str]) -> str:
         if len(paths) > 1 and len({sha256(read_bytes(self.root / path)) for path in paths}) > 1:
             raise SupervoxError(
-                f"{self.root} has different files where one is expected: {listing(paths)}. Keep one, or name a list by its option"
+                f"{self.root} has different files of one name: {listing(paths)}. Keep one, or name the list"
             )
         return paths[0]
 
