@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from supervox.cluster import task
 from supervox.cluster.description import MOST_LOCAL_WORKERS, Gateway, Local, describe
-from supervox.cluster.needs import Needs, other_software, sample, software
+from supervox.cluster.needs import Needs, sample, software
 from supervox.cluster.starting import promised_memory, start, startable
 from supervox.cluster.watch import Cluster, Watch, no_workers, scheduler_lost, workers_keep_dying, workers_of
 from supervox.corpus.files import Location
@@ -223,8 +223,6 @@ class Pool:
             return no_workers(error.timeout)
         if isinstance(error, KilledWorker):
             return workers_keep_dying()
-        if isinstance(error, ModuleNotFoundError) and str(error.name).startswith("supervox"):
-            return other_software("A worker", error, software())
         return error if self._started[0].client.status == "running" else scheduler_lost()
 
 

@@ -75,7 +75,10 @@ def workers_of(client: "Client") -> dict[str, dict[str, Any]]:
 def no_workers(seconds: float, *, paused: bool = False) -> SupervoxError:
     if paused:
         return SupervoxError(f"Every worker has paused for lack of memory. {RESUME}; give them more, and run again")
-    return SupervoxError(f"The cluster has had no workers for {seconds:.0f} s. {RESUME}; start some, and run again")
+    return SupervoxError(
+        f"The cluster has had no workers for {seconds:.0f} s. {RESUME}; start some, and run again. "
+        "If they joined and then left, check that they can import supervox"
+    )
 
 
 def scheduler_lost() -> SupervoxError:
