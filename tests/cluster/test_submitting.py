@@ -1,7 +1,7 @@
 import os
 import re
 import subprocess
-from functools import partial
+from functools import partial, wraps
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
@@ -64,17 +64,24 @@ def test_text_stays_text(batch, kind, text):
     assert not os.path.exists("x")
 
 
-def test_the_job_gets_the_command_as_it_was_typed(batch, monkeypatch):
+@pytest.mark.parametrize(
+    ("command", "more"),
+    [
+        ("sweep", ["--vary", "nap.rank=0,4", "--vary", "a.b=x,y", "--trials", "t.csv", "--leaks", "drop"]),
+        ("identify", ["--probes", "p.csv", "--threshold", "-1.5", "--candidates", "3"]),
+    ],
+)
+def test_the_job_gets_the_command_as_it_was_typed(batch, monkeypatch, command, more):
     calls = []
 
-    def sweep(*arguments, enroll=None, trials=None, vary=None, settings=None, leaks=None, **options):
-        calls.append((arguments, enroll, trials, vary, settings, leaks, options))
+    @wraps(getattr(supervox, command))
+    def note(*arguments, **options):
+        calls.append((arguments, options))
         raise SystemExit
 
-    monkeypatch.setattr(supervox, "sweep", sweep, raising=False)
-    line = ["sweep", "i3a-2008", "c", "--store", "s", "--out", "o", "--cluster", str(batch()), "--skip-bad"]
-    line += ["--vary", "nap.rank=0,4", "--vary", "a.b=x,y", "--set", 'a.c={ d = [1.5, true], "é f" = "7" }']
-    line += ["--set", "ubm.components=32", "--set", "a.e=text", "--trials", "t.csv", "--leaks", "drop"]
+    monkeypatch.setattr(supervox, command, note)
+    line = [command, "i3a-2008", "c", "--store", "s", "--out", "o", "--cluster", str(batch()), "--skip-bad", *more]
+    line += ["--set", 'a.c={ d = [1.5, true], "é f" = "7" }', "--set", "ubm.components=32", "--set", "a.e=text"]
     script = CliRunner().invoke(app, ["submit", *line, "--dry-run"], catch_exceptions=False).stdout
     for words in (line, arguments_run_by(script)):
         CliRunner().invoke(app, words, catch_exceptions=False)
