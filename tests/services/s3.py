@@ -52,7 +52,7 @@ class S3:
 
     @property
     def files(self):
-        return s3fs.S3FileSystem(**self.options, use_listings_cache=False)
+        return s3fs.S3FileSystem(**self.options, use_listings_cache=False, max_concurrency=1)
 
 
 def prepare_server(folder, ports, host="127.0.0.1"):
