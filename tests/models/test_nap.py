@@ -15,8 +15,8 @@ RULES = {
 def search(vectors, rules, columns, rank):
     state = Search.start(PairWeights.of(rules, columns, len(vectors)), rank, seed=0)
     while not state.finished:
-        block = state.orthonormalise(state.weights.T @ vectors)
-        state = state.extend(block, vectors @ block.T)
+        block = state.orthonormalise(image := state.weights.T @ vectors)
+        state = state.extend(image, block, vectors @ block.T)
     assert state.settled
     return state.solution()
 

@@ -61,8 +61,10 @@ def test_every_back_end_identifies(project, identify, recipe, settings):
 def test_candidates_are_the_best_scores_of_a_run_and_a_trained_system_needs_no_background(project, identify):
     first = identify(false_alarm_rate=0.2, candidates=2)
     (project.catalog / "trials.csv").unlink()
-    scores = project.run(out=project.folder / "trained")["score"].sel(session=first["session"])
-    np.testing.assert_allclose(first["candidate_score"].T, -np.sort(-scores, 0)[:2], atol=1e-4)
+    scores = project.run(out=project.folder / "trained")["score"].compute()
+    expected = scores.sel(session=first["session"], model=first["candidate"])
+    np.testing.assert_allclose(first["candidate_score"], expected.transpose("session", "rank"), atol=1e-4)
+    assert (first["candidate"].str[10] == first["session"].str[10]).all()  # of the probe's gender, which is not given
     project.edit("sessions", lambda table: table.filter(role="eval").drop("role", "speaker"))
     blind = identify(project.folder / "trained", false_alarm_rate=0.2, candidates=2, store=project.folder / "other")
     assert blind.equals(first) and blind.attrs["threshold"] == first.attrs["threshold"]

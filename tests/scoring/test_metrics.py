@@ -3,7 +3,7 @@ import pytest
 from llreval.quick_eval import tarnon_2_eer_cllr_mincllr
 
 from supervox import SupervoxError
-from supervox.scoring.assessment import Trials, assess
+from supervox.scoring.assessment import Trials, assess, in_turn
 from supervox.scoring.metrics import SRE08, Cost, Roc
 
 
@@ -12,7 +12,7 @@ def assessed(scores, is_target, models, tests, groups, chunks=1):
         Trials(*piece)
         for piece in zip(*(np.array_split(each, chunks) for each in (scores, is_target, models, tests)), strict=True)
     ]
-    return assess(lambda: pieces, groups, SRE08, calibrated=True)
+    return assess(in_turn(lambda: pieces), groups, SRE08, calibrated=True)
 
 
 @pytest.mark.parametrize("seed", range(12))

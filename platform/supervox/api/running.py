@@ -17,8 +17,10 @@ from supervox.corpus.protocol import Lists
 from supervox.errors import SupervoxError
 from supervox.pipeline.plan import Plan
 from supervox.pipeline.trained import Trained, open_system
-from supervox.recipes.loading import load_recipe, load_sweep
+from supervox.recipes.loading import built_in, load_recipe, load_sweep
+from supervox.recipes.recipe import Recipe
 from supervox.report.folder import OutputFolder, system_url
+from supervox.report.results import evaluate_run
 from supervox.store.store import Store, locate
 
 type Settings = Mapping[str, Any] | None
@@ -67,7 +69,7 @@ def run(
     Raises:
         SupervoxError: For any fault in the input, with a message that names it.
     """
-    resolved, corpus = load_recipe(recipe, calibrating(settings, calibration_trials)), read_catalog(catalog)
+    resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
     plan = Plan(
         resolved,
         corpus,
@@ -94,7 +96,7 @@ def train(
 
     Returns the sessions and speakers that it was trained on, with its `artifacts` in the attributes.
     """
-    resolved, corpus = load_recipe(recipe, calibrating(settings, calibration_trials)), read_catalog(catalog)
+    resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
     plan = Plan(
         resolved, corpus, Lists(corpus, None, None, calibration_enroll, calibration_trials), scoring=False, leaks=leaks
     )
@@ -155,7 +157,8 @@ def sweep(
     )
     with workplace(Store(Location.of(store)), **options) as place:
         for name, plan in plans.items():
-            if (evaluation := folders[name].write_run(name, plan.carry_out(place))[1]) is None:
+            folders[name].write_run(name, outcome := plan.carry_out(place), evaluation := evaluate_run(outcome))
+            if evaluation is None:
                 raise SupervoxError(f"Without the skipped sessions, variant {name} has trials of only one label")
             evaluations[name] = evaluation
     return folder.write_sweep(title_of(recipe, catalog), evaluations, names)
@@ -176,7 +179,23 @@ def find_system(system: Url, store: Url) -> tuple[Trained, Store] | None:
     return open_system(both, found[1]), both
 
 
-def calibrating(settings: Settings, calibration_trials: Url | None) -> Settings:
+def recipe_or_system(
+    source: Url, store: Url, settings: Settings, calibration_enroll: Url | None, calibration_trials: Url | None
+) -> tuple[Recipe | Trained, Store]:
+    """A built-in recipe's name wins over a folder's."""
+    if str(source).lower() not in built_in():
+        if found := find_system(source, store):
+            if settings or calibration_trials or calibration_enroll:
+                raise SupervoxError(
+                    f"{Location.of(source)} is trained already, so it takes no settings or calibration lists"
+                )
+            return found
+        if Path(source).expanduser().is_dir():
+            raise SupervoxError(f"{source} is neither a recipe nor the output folder of a run")
+    return load_recipe(source, _calibrating(settings, calibration_trials)), Store(Location.of(store))
+
+
+def _calibrating(settings: Settings, calibration_trials: Url | None) -> Settings:
     return settings if calibration_trials is None else {**(settings or {}), "calibration.enabled": True}
 
 
@@ -187,5 +206,5 @@ def title_of(source: Url, catalog: Url) -> str:
 def carry_out(plan: Plan, title: str, store: Store, out: Url, options: Options) -> xr.Dataset:
     folder = OutputFolder(out)
     with workplace(store, **options) as place:
-        outcome = plan.carry_out(place)
-    return folder.write_run(title, outcome)[0]
+        evaluation = evaluate_run(outcome := plan.carry_out(place))
+    return folder.write_run(title, outcome, evaluation)

@@ -52,6 +52,7 @@ class Pool:
         self._lock = threading.RLock()
         self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
         self._failure: BaseException | None = None
+        self._largest: tuple[int, str] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -74,6 +75,10 @@ class Pool:
             return None
         workers = workers_of(self._client()).values()
         return min((each["memory_limit"] // each["nthreads"] for each in workers if each["memory_limit"]), default=None)
+
+    def require_memory(self, size: int, stage: str) -> None:
+        """Refuse the next task, before any cluster starts for it, unless a worker has room for this stage."""
+        self._largest = size, stage
 
     def require(self, locations: Iterable[Location]) -> None:
         """Have each worker check, before its next task, that it reaches a sample of these files."""
@@ -186,6 +191,13 @@ class Pool:
         with self._lock:
             if self._failure is not None:
                 raise CancelledError
+            (needed, stage), self._largest = self._largest or (0, ""), None
+            if needed and needed > (room := self.worker_memory() or needed):
+                raise SupervoxError(
+                    f"A worker needs about {needed / 1e9:.1f} GB for the stage {stage}, and has {room / 1e9:.1f} GB. "
+                    "Give each more memory or use fewer; or lower ubm.components, svm.negatives.max_size or "
+                    "part_minutes. `supervox plan` shows what each stage needs"
+                )
             if self._started is None:
                 cluster = self._start()
                 self._started = cluster, self._resources.enter_context(Watch(cluster, self._abort))

@@ -7,11 +7,12 @@ products A @ block and A' @ weights. Both split over rows, so A, B and W are nev
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Literal, Self
 
 import numpy as np
+import scipy.sparse
 from pydantic import Field, model_validator
 
 from supervox.arrays import Array
@@ -68,8 +69,7 @@ class PairWeights:
         """L @ values, for values of shape (sessions, columns)."""
         result = np.zeros(values.shape)
         for sign, groups in zip(self.signs, self.groups, strict=True):
-            sums = np.zeros((groups.max() + 1, values.shape[1]))
-            np.add.at(sums, groups, values)
+            sums = scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ values
             result += sign * (np.bincount(groups)[groups, None] * values - sums[groups])
         return result.astype(np.float32)
 
@@ -88,34 +88,24 @@ def project_out(vectors: Array, directions: Array) -> Array:
 class Search:
     """The subspace explored so far. Until it is `finished`, a round is:
 
-    block = search.orthonormalise(search.weights.T @ A)
-    search = search.extend(block, A @ block.T)
+    image = search.weights.T @ A
+    block = search.orthonormalise(image)
+    search = search.extend(image, block, A @ block.T)
     """
 
     rank: int
     pairs: PairWeights
-    weights: Array  # (sessions, columns)
-    blocks: tuple[Array, ...]  # each (columns, dimensions)
-    coordinates: Array  # (sessions, all columns): A on the blocks
-    values: Array  # the eigenvalues within the subspace, largest first
-    axes: Array  # and their eigenvectors
-    energies: tuple[float, ...]  # after each round
+    weights: Array  # (sessions, columns): LA on the last block, so that `image` is A'LA on it
+    blocks: tuple[Array, ...] = ()  # each (columns, dimensions)
+    values: Array = field(default_factory=lambda: np.empty(0))  # the eigenvalues within the subspace, largest first
+    axes: Array = field(default_factory=lambda: np.empty((0, 0)))  # and their eigenvectors
+    energies: tuple[float, ...] = ()  # after each round
     settled: bool = False
 
     @classmethod
     def start(cls, pairs: PairWeights, rank: int, seed: int) -> Self:
-        sessions = pairs.groups.shape[1]
-        noise = np.random.default_rng(seed).standard_normal((sessions, rank + _OVERSAMPLING))
-        return cls(
-            rank,
-            pairs,
-            pairs.laplacian(noise),
-            (),
-            np.empty((sessions, 0), np.float32),
-            np.empty(0),
-            np.empty((0, 0)),
-            (),
-        )
+        noise = np.random.default_rng(seed).standard_normal((pairs.groups.shape[1], rank + _OVERSAMPLING))
+        return cls(rank, pairs, pairs.laplacian(noise))
 
     @property
     def finished(self) -> bool:
@@ -135,27 +125,24 @@ class Search:
             least = 0.25
         return block
 
-    def extend(self, block: Array, coordinates: Array) -> Self:
+    def extend(self, image: Array, block: Array, coordinates: Array) -> Self:
+        """Only the last block's image reaches outside the subspace, so no other is coupled to the new one."""
         if not len(block):
             return replace(self, settled=True)
-        # On the eigenvectors so far the matrix is diagonal, so only the block's columns are new.
-        old, known = len(self.values), np.hstack([self.coordinates, coordinates])
+        blocks, values, axes = self.blocks, self.values, self.axes
+        coupling = axes[-len(image) :].T @ (image @ block.T.astype(np.float64)) if blocks else np.empty((0, len(block)))
+        if len(values) >= _MOST_BLOCKS * (width := self.rank + _OVERSAMPLING):  # keep the best, to bound the memory
+            kept = _KEPT_BLOCKS * width
+            blocks, values, axes, coupling = (self._directions(kept),), values[:kept], np.eye(kept), coupling[:kept]
         weights = self.pairs.laplacian(coordinates)
-        scatter = np.pad((self.axes * self.values) @ self.axes.T, (0, len(block)))
-        scatter[:, old:] = known.T.astype(np.float64) @ weights
-        values, axes = (np.flip(each, -1) for each in np.linalg.eigh(scatter, UPLO="U"))
+        # On the eigenvectors so far, the matrix is diagonal.
+        scatter = np.block([[np.diag(values), coupling], [coupling.T, coordinates.T.astype(np.float64) @ weights]])
+        values, turn = (np.flip(each, -1) for each in np.linalg.eigh(scatter))
         energies = (*self.energies, float(values[: self.rank].sum()))
-        grown = replace(
-            self,
-            weights=weights,
-            blocks=(*self.blocks, block),
-            coordinates=known,
-            values=values,
-            axes=axes,
-            energies=energies,
-            settled=_has_settled(energies),
+        axes = np.vstack([axes @ turn[: len(axes)], turn[len(axes) :]])
+        return type(self)(
+            self.rank, self.pairs, weights, (*blocks, block), values, axes, energies, _has_settled(energies)
         )
-        return grown._restart() if len(values) >= _MOST_BLOCKS * (self.rank + _OVERSAMPLING) else grown
 
     def solution(self) -> tuple[Array, Array]:
         """Directions (rank, dimensions) and their eigenvalues; fewer, if fewer are positive."""
@@ -165,20 +152,6 @@ class Search:
     def _directions(self, count: int) -> Array:
         basis = np.concatenate(self.blocks or [np.empty((0, 0), np.float32)])
         return np.asarray(self.axes[:, :count].T.astype(np.float32) @ basis)
-
-    def _restart(self) -> Self:
-        """Keep the best directions, so that memory is bounded however slow the search."""
-        width = self.rank + _OVERSAMPLING
-        kept = _KEPT_BLOCKS * width
-        coordinates = self.coordinates @ self.axes[:, :kept].astype(np.float32)
-        return replace(
-            self,
-            weights=self.pairs.laplacian(coordinates[:, :width]),
-            blocks=(self._directions(kept),),
-            coordinates=coordinates,
-            values=self.values[:kept],
-            axes=np.eye(kept),
-        )
 
 
 def _has_settled(energies: Sequence[float]) -> bool:

@@ -14,8 +14,8 @@ from supervox.pipeline.score import pool_members, score_members
 from supervox.pipeline.sessions import Corpus
 from supervox.pipeline.trained import Trained
 from supervox.scoring.open_set import FALSE_ALARMS_NEEDED, speakers_needed, threshold_for
-from supervox.stages.candidates import rank_candidates
-from supervox.store.parts import Blocks
+from supervox.stages.candidates import measure_genders, rank_candidates
+from supervox.store.parts import Blocks, select
 
 DEFAULT_RATE = 0.05
 MOST_CANDIDATES = 1000
@@ -109,6 +109,14 @@ def _rank(corpus: Corpus, system: Trained, protocol: Protocol, most: int, impost
     runner = corpus.runner
     members = score_members(corpus, system.recipe, system.branches, protocol, jointly=True, impostors=impostors)
     tiles = pool_members(corpus, system, protocol, members, impostors) if system.calibration else members[""]
-    parts = rank_candidates(runner, tiles, protocol.tests.to_list(), most)
+    gaps, genders = dict.fromkeys(protocol.tests, 0.0), {}
+    for frontend, ubms in system.gendered_ubms(runner.store).items():
+        features = (impostors or corpus).features.get(frontend)
+        gaps |= measure_genders(runner, select(features.parts, gaps) if features else (), ubms["f"], ubms["m"])
+        known = protocol.enrolment.select("model", "session").join(
+            corpus.catalog.sessions["session", "gender"], on="session"
+        )
+        genders = dict(known.select("model", "gender").drop_nulls().iter_rows())
+    parts = rank_candidates(runner, tiles, gaps, genders, most)
     runner.name("candidates", runner.index(parts))
     return take(concatenate(Blocks(runner.store, parts)), np.asarray(protocol.tests.rank("ordinal"), np.intp) - 1)

@@ -1,7 +1,7 @@
 """`run`, `train` and `score`: everything is checked, then features are extracted, then the rest."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -23,6 +23,8 @@ from supervox.pipeline.sessions import BadSessionsError, Corpus, Identified, ide
 from supervox.pipeline.train import train_branches
 from supervox.pipeline.trained import Trained, save_system
 from supervox.recipes.recipe import Recipe
+from supervox.stages.costs import Sizes, part_sizes
+from supervox.stages.features import Source
 from supervox.stages.progress import Progress
 from supervox.stages.runner import Runner
 from supervox.store.lease import Lease
@@ -83,6 +85,7 @@ class Plan:
             require_columns(catalog.sessions, self._recipe.calibration.side.columns, "The system's calibration")
         else:
             branches = self._plan_training()
+        self._branches = list(branches)
         if self._protocol is not None:
             self._plan_scoring(self._protocol, branches)
         if not isinstance(source, Trained):
@@ -90,24 +93,45 @@ class Plan:
 
     def carry_out(self, place: Workplace) -> Outcome:
         with Lease(place.store) as lease:
-            runner = Runner(place.store, place.pool, lease, place.progress)
-            identified = self._identify(runner)
-            corpus = prepare_corpus(runner, self._catalog, self._recipe, self._needs, identified)
-            any_sound = any(each.parts for each in corpus.features.values())
-            if not corpus.bad.is_empty() and not (place.skip_bad and any_sound):
-                raise BadSessionsError(corpus.bad)
-            system = self._source if isinstance(self._source, Trained) else self._train(corpus, identified.audio)
-            for name, digest in (system.pieces | {"system": system.digest}).items():
-                runner.name(name, lease.hold(digest))
-            if self._protocol is None:
-                return Outcome(corpus, system, self._audit)
-            remaining, lost = self._protocol.without(corpus.bad["session"])
-            if not remaining.has_trials:
-                raise SupervoxError(f"No trial is left without these sessions: {listing(corpus.bad['session'])}")
-            if self._policy is None:
-                return Outcome(corpus, system, self._audit, score_protocol(corpus, system, remaining), lost)
-            decisions = identify_probes(corpus, system, remaining, self._policy)
-            return Outcome(corpus, system, self._audit, None, lost, decisions)
+            return self.follow(Runner(place.store, place.pool, lease, place.progress), skip_bad=place.skip_bad)
+
+    def follow(self, runner: Runner, *, skip_bad: bool) -> Outcome:
+        self._expect(runner, [])
+        identified = self._identify(runner)
+        self._expect(runner, identified.sources)
+        corpus = prepare_corpus(runner, self._catalog, self._recipe, self._needs, identified)
+        any_sound = any(each.parts for each in corpus.features.values())
+        if not corpus.bad.is_empty() and not (skip_bad and any_sound):
+            raise BadSessionsError(corpus.bad)
+        system = self._source if isinstance(self._source, Trained) else self._train(corpus, identified.audio)
+        for name, digest in (system.pieces | {"system": system.digest}).items():
+            runner.name(name, runner.lease.hold(digest))
+        if self._protocol is None:
+            return Outcome(corpus, system, self._audit)
+        remaining, lost = self._protocol.without(corpus.bad["session"])
+        if not remaining.has_trials:
+            raise SupervoxError(f"No trial is left without these sessions: {listing(corpus.bad['session'])}")
+        if self._policy is None:
+            return Outcome(corpus, system, self._audit, score_protocol(corpus, system, remaining), lost)
+        decisions = identify_probes(corpus, system, remaining, self._policy)
+        return Outcome(corpus, system, self._audit, None, lost, decisions)
+
+    def _expect(self, runner: Runner, sources: Sequence[Source]) -> None:
+        """Say what the workers must have room for: at first from the catalog, and then from the files too."""
+        trained_on, sessions = self._trained_on, max(map(len, self._needs.values()))
+        counts = dict(trained_on.group_by("gender").len().iter_rows()) if "gender" in trained_on.columns else {}
+        parts = part_sizes(sources, 60 * self._recipe.part_minutes)
+        runner.expect(
+            {
+                branch.label: Sizes(
+                    self._recipe.design(branch.member, branch.route),
+                    counts.get(branch.gender, len(trained_on)),
+                    sessions,
+                    *parts,
+                )
+                for branch in self._branches
+            }
+        )
 
     @property
     def _trained_on(self) -> pl.DataFrame:

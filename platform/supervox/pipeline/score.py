@@ -29,7 +29,8 @@ _POSITION = "_position"
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    tiles: Digest
+    index: Digest
+    tiles: Sequence[Tile]
     protocol: Protocol
     listed: Array | None
     """A score for each row of the trial list; None when every model met every test."""
@@ -41,7 +42,9 @@ def score_protocol(corpus: Corpus, system: Trained, protocol: Protocol) -> Score
     pooled = system.calibration or (recipe.routes and protocol.trials is None)
     tiles = pool_members(corpus, system, protocol, members) if pooled else members[""]
     index = runner.name("scores", runner.index(tuple(Piece(tile.scores, ()) for tile in tiles)))
-    return Scores(index, protocol, None if protocol.trials is None else collect(runner, tiles, len(protocol.trials)))
+    return Scores(
+        index, tiles, protocol, None if protocol.trials is None else collect(runner, tiles, len(protocol.trials))
+    )
 
 
 def score_members(
@@ -89,6 +92,8 @@ def pool_members(
 
 
 def collect(runner: Runner, tiles: Sequence[Tile], trials: int) -> Array:
+    if not all(runner.has(tile.scores) for tile in tiles):
+        return np.zeros(trials, np.float32)  # a rehearsal
     scores = np.full(trials, np.nan, np.float32)
     for tile, stored in zip(
         tiles, overlapped(lambda tile: runner.store.read(tile.scores, ["score"]), tiles), strict=True

@@ -6,7 +6,9 @@ import polars as pl
 
 from supervox.corpus.protocol import with_speakers
 from supervox.errors import SupervoxError
+from supervox.frontend.features import FrontEnd
 from supervox.pipeline.branches import Branch
+from supervox.pipeline.stored import open_stored
 from supervox.recipes.recipe import Recipe
 from supervox.stages.job import Output, stage
 from supervox.stages.runner import Runner
@@ -23,6 +25,16 @@ class Trained:
     impostors: Digest | None
     sessions: pl.DataFrame  # session, speaker, audio
     pieces: dict[str, Digest]
+
+    def gendered_ubms(self, store: Store) -> dict[FrontEnd, dict[str, Digest]]:
+        """A female and a male UBM for each front end that has both."""
+        found = {}
+        for member, route, _ in sorted(self.branches, reverse=True):
+            both = {gender: self.branches.get(Branch(member, route, gender)) for gender in "fm"}
+            ubms = {gender: open_stored(store, digest).ubm for gender, digest in both.items() if digest}
+            if len(ubms) == 2:
+                found[self.recipe.design(member, route).frontend] = ubms
+        return found
 
 
 def save_system(

@@ -8,6 +8,7 @@ import polars as pl
 
 from supervox.arrays import Array
 from supervox.corpus.key import Chunk, Key
+from supervox.corpus.protocol import with_speakers
 from supervox.corpus.selection import draws, text_of
 from supervox.errors import SupervoxError, listing
 from supervox.scoring.assessment import MOST_GROUPS
@@ -43,7 +44,7 @@ def columns_of(by: Sequence[str]) -> list[str]:
 def find_speakers(key: Key, context: Context) -> Speakers:
     """A model's speaker is that of its target trials. Where that is unknown, the model stands for one."""
     known = context.sessions is not None and "speaker" in context.sessions.columns
-    tests = _of_tests(key, context, pl.col("speaker")) if known else key.sessions.clear(len(key.sessions))
+    tests = of_tests(key.sessions, context, pl.col("speaker")) if known else key.sessions.clear(len(key.sessions))
     target_of = np.full(len(key.models), len(tests))
     rank = key.sessions.rank("ordinal").to_numpy().astype(np.int64) - 1  # so that the key's order does not choose
     for chunk in key.chunks():
@@ -55,6 +56,15 @@ def find_speakers(key: Key, context: Context) -> Speakers:
     groups = (draws(names, 0).rank("ordinal").cast(pl.Int64) - 1) % count
     of_model, of_test = (side.replace_strict(names, groups, default=count).to_numpy() for side in (models, tests))
     return Speakers(of_model, of_test, count, "speakers" if spoken.is_not_null().any() else "models")
+
+
+def speakers_of_models(sessions: pl.DataFrame, enrolment: pl.DataFrame) -> pl.DataFrame:
+    """`model` and `speaker`, which is null unless the model's sessions name exactly one."""
+    named, spoken = (
+        pl.col("speaker").drop_nulls(),
+        enrolment.select("model", "session").join(with_speakers(sessions), on="session"),
+    )
+    return spoken.group_by("model").agg(pl.when(named.n_unique() == 1).then(named.first())).sort("model")
 
 
 def split_by(key: Key, context: Context, by: str) -> Iterator[tuple[str, Array]]:
@@ -79,12 +89,17 @@ def _source(key: Key, context: Context, column: str) -> tuple[str, pl.Series]:
     """Which field of a chunk indexes a column's values, and those values."""
     if column in key.conditions.columns:
         return "conditions", key.conditions[column].replace("", _UNKNOWN)
+    return values_of(key.models, key.sessions, context, column)
+
+
+def values_of(models: pl.Series, tests: pl.Series, context: Context, column: str) -> tuple[str, pl.Series]:
+    """Whether a column of the catalog is the `models`' or the test `sessions`', and its value for each."""
     name = column.removeprefix(_OF_MODEL)
     if context.sessions is None or name not in context.sessions.columns:
         place = "the key. Name a catalog with --catalog" if context.sessions is None else "the key or the catalog"
         raise SupervoxError(f"There is no column {name} in {place}")
     if name == column:
-        return "sessions", _of_tests(key, context, text_of(name)).fill_null(_UNKNOWN)
+        return "sessions", of_tests(tests, context, text_of(name)).fill_null(_UNKNOWN)
     enrolment = (
         pl.DataFrame(schema={"model": pl.String, "session": pl.String})
         if context.enrolment is None
@@ -93,16 +108,16 @@ def _source(key: Key, context: Context, column: str) -> tuple[str, pl.Series]:
     values = enrolment.select("model", "session").join(
         context.sessions.select("session", value=text_of(name)), on="session"
     )
-    models = values.group_by("model").agg(pl.col("value").fill_null(_UNKNOWN).unique().sort().str.join("+"))
-    _require(key.models, models["model"], "The enrolment list lacks these models. Name the right one with --enroll")
-    return "models", key.models.replace_strict(models["model"], models["value"])
+    joined = values.group_by("model").agg(pl.col("value").fill_null(_UNKNOWN).unique().sort().str.join("+"))
+    _require(models, joined["model"], "The enrolment list lacks these models. Name the right one with --enroll")
+    return "models", models.replace_strict(joined["model"], joined["value"])
 
 
-def _of_tests(key: Key, context: Context, value: pl.Expr) -> pl.Series:
+def of_tests(tests: pl.Series, context: Context, value: pl.Expr) -> pl.Series:
     assert context.sessions is not None
-    _require(key.sessions, context.sessions["session"], "The catalog lacks these sessions of the key")
+    _require(tests, context.sessions["session"], "The catalog lacks these sessions of the key")
     table = context.sessions.select("session", value=value)
-    return key.sessions.replace_strict(table["session"], table["value"], return_dtype=pl.String)
+    return tests.replace_strict(table["session"], table["value"], return_dtype=pl.String)
 
 
 def _require(names: pl.Series, known: pl.Series, problem: str) -> None:

@@ -10,7 +10,7 @@ from supervox.arrays import Array
 from supervox.corpus.key import Key
 from supervox.errors import SupervoxError
 from supervox.report.conditions import Context, find_speakers, split_by
-from supervox.scoring.assessment import Assessment, Trials, assess, interval
+from supervox.scoring.assessment import Assessment, Trials, assess, in_turn, interval
 from supervox.scoring.metrics import Cost
 
 
@@ -99,7 +99,7 @@ class Judge:
                 groups = self._speakers.of_model[chunk.models[kept]], self._speakers.of_test[chunk.sessions[kept]]
                 yield Trials(scores[chunk.span][kept], chunk.is_target[kept], *groups)
 
-        return assess(chunks, self._speakers.count, self._cost, calibrated=calibrated)
+        return assess(in_turn(chunks), self._speakers.count, self._cost, calibrated=calibrated)
 
 
 def _figures(assessment: Assessment) -> dict[str, Any]:

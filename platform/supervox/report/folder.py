@@ -21,7 +21,7 @@ from supervox.report import plots
 from supervox.report.evaluation import Evaluation
 from supervox.report.identification import decision_tables, decisions_dataset, judge_decisions
 from supervox.report.page import Section, identification_sections, run_page, score_sections, sweep_page
-from supervox.report.results import evaluate_run, scores_dataset
+from supervox.report.results import scores_dataset
 from supervox.report.score_files import score_rows, write_csv, write_zarr
 from supervox.report.summaries import NAMES
 from supervox.store.dataset import open_dataset
@@ -51,9 +51,9 @@ class OutputFolder:
                 f"{self.path} holds {listing(foreign)}, which supervox did not write. Choose another --out"
             )
 
-    def write_run(self, title: str, outcome: Outcome) -> tuple[xr.Dataset, Evaluation | None]:
-        """Returns the decisions, the scores or, with neither, the system; and the evaluation of scores, if any."""
-        runner, bad, evaluation = outcome.corpus.runner, outcome.corpus.bad, evaluate_run(outcome)
+    def write_run(self, title: str, outcome: Outcome, evaluation: Evaluation | None) -> xr.Dataset:
+        """Returns the decisions, the scores or, with neither, the system."""
+        runner, bad = outcome.corpus.runner, outcome.corpus.bad
         urls = {name: str(runner.store.header(digest).location) for name, digest in sorted(runner.named.items())}
         with self._draft() as draft:
             if outcome.decisions is not None:
@@ -71,7 +71,7 @@ class OutputFolder:
                 result.attrs["skipped_trials"] = len(outcome.skipped_trials)
                 if not bad.is_empty():
                     write_csv(draft / "skipped_trials.csv", [outcome.skipped_trials])
-        return result.assign_attrs(artifacts=urls, skipped_sessions=len(bad), leaks=outcome.audit.summary), evaluation
+        return result.assign_attrs(artifacts=urls, skipped_sessions=len(bad), leaks=outcome.audit.summary)
 
     def write_sweep(
         self, title: str, evaluations: Mapping[str, Evaluation], folders: Mapping[str, str]

@@ -11,8 +11,9 @@ import xarray as xr
 from supervox.arrays import Array
 from supervox.corpus.protocol import with_speakers
 from supervox.pipeline.identify import Decisions
+from supervox.report.conditions import Context, of_tests, speakers_of_models
 from supervox.scoring import open_set
-from supervox.scoring.assessment import MOST_GROUPS, Assessment, Trials, assess
+from supervox.scoring.assessment import MOST_GROUPS, Assessment, Trials, assess, in_turn
 from supervox.scoring.metrics import SRE08
 
 _FALSE_ALARM_RATES = 0.001, 0.01, 0.05, 0.1, 0.2
@@ -48,13 +49,11 @@ def decision_tables(result: xr.Dataset) -> Iterator[tuple[str, pl.DataFrame]]:
 
 def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | None:
     """None unless the catalog names every model's speaker, and some probe's."""
-    speakers = with_speakers(sessions)
-    enrolled = decisions.protocol.enrolment.select("model", "session").join(speakers, on="session")
-    owners = enrolled.group_by("model").agg(pl.col("speaker").drop_nulls().unique())
-    probes = decisions.protocol.tests.to_frame().join(speakers, on="session", maintain_order="left")["speaker"]
-    if (owners["speaker"].list.len() != 1).any() or probes.is_null().all():
+    owners = speakers_of_models(sessions, decisions.protocol.enrolment)
+    probes = of_tests(decisions.protocol.tests, Context(with_speakers(sessions)), pl.col("speaker"))
+    if owners["speaker"].has_nulls() or probes.is_null().all():
         return None
-    labelled, owner_of = probes.is_not_null().to_numpy(), dict(owners.explode("speaker").iter_rows())
+    labelled, owner_of = probes.is_not_null().to_numpy(), dict(owners.iter_rows())
     probes, scores = probes.drop_nulls(), decisions.ranking["score"][labelled]
     named = np.vectorize(owner_of.get, [object])(decisions.ranking["candidate"][labelled])
     matches, accepted = named == probes.to_numpy()[:, None], _accepted(decisions)[labelled]
@@ -76,7 +75,7 @@ def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | No
     groups = min(probes.n_unique(), MOST_GROUPS)
     group = (probes.rank("dense").to_numpy().astype(np.int64) - 1) % groups
     trials = Trials(scores, known, group, np.full(len(group), groups))
-    detection = assess(lambda: [trials], groups, SRE08, calibrated=False)
+    detection = assess(in_turn(lambda: [trials]), groups, SRE08, calibrated=False)
     sides = scores[known], matches[known, 0], scores[~known]
     curve = open_set.identification_curve(*sides)
     figures = {"eer": detection.figures["eer"], "ir_eer": open_set.rate_at_equal_errors(*sides)}

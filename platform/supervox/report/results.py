@@ -1,5 +1,7 @@
 """A run's scores as one dataset, and their evaluation."""
 
+from collections.abc import Collection
+
 import polars as pl
 import xarray as xr
 
@@ -10,6 +12,7 @@ from supervox.pipeline.plan import Outcome
 from supervox.pipeline.score import Scores
 from supervox.report.conditions import Context
 from supervox.report.evaluation import Evaluation, Judge
+from supervox.report.matrix import evaluate_matrix
 from supervox.scoring.metrics import SRE08
 from supervox.store.dataset import open_dataset
 from supervox.store.store import Store
@@ -21,39 +24,47 @@ _MOST_FLAGS = 12
 def scores_dataset(store: Store, scores: Scores) -> xr.Dataset:
     """`score` along `trial` for a list, in its order; otherwise a lazy matrix of models by sessions."""
     if (trials := scores.protocol.trials) is None:
-        return open_dataset(store, scores.tiles).drop_attrs(deep=False)
+        return open_dataset(store, scores.index).drop_attrs(deep=False)
     text = {name: ("trial", _objects(trials[name])) for name in ("model", "session", "label") if name in trials.columns}
     return xr.Dataset({"score": ("trial", scores.listed)}, coords=text)
 
 
 def evaluate_run(outcome: Outcome) -> Evaluation | None:
-    """None unless trials were scored, with both labels among them."""
-    if outcome.scores is None or (trials := outcome.scores.protocol.trials) is None:
+    """None unless trials were scored, with both labels among them. A large matrix needs the run's workers."""
+    if (scores := outcome.scores) is None:
         return None
+    context = Context(outcome.corpus.catalog.sessions, scores.protocol.enrolment)
+    calibrated = outcome.system.calibration is not None
+    if (trials := scores.protocol.trials) is None:
+        return evaluate_matrix(
+            outcome.corpus.runner, scores, context, _conditions(outcome, scores), calibrated=calibrated
+        )
     if "label" not in trials.columns or trials["label"].n_unique() < 2:
         return None
-    protocol, sessions = outcome.scores.protocol, outcome.corpus.catalog.sessions
-    extra = [
-        name
-        for name in trials.columns
-        if name not in ("model", "session", "label", "score", FILE, ROW) and "," not in name
-    ]
-    flags = [name for name in extra if 1 < trials[name].n_unique() <= _MOST_VALUES][:_MOST_FLAGS]
+    key = Key([trials], flags := _flags(trials))
+    aligned, _ = key.align([trials.select("model", "session", score=scores.listed)], "The run")
+    by = [*flags, *_conditions(outcome, scores, flags)]
+    return Judge(key, context, SRE08).evaluate(aligned, by, calibrated=calibrated)
+
+
+def _flags(trials: pl.DataFrame) -> list[str]:
+    """The list's further columns that are worth reporting by."""
+    extra = [name for name in trials.columns if name not in ("model", "session", "label", "score", FILE, ROW)]
+    flags = [name for name in extra if "," not in name and 1 < trials[name].n_unique() <= _MOST_VALUES][:_MOST_FLAGS]
     while flags and trials.select(flags).n_unique() > MOST_COMBINATIONS:
         flags.pop()
-    used = sessions.filter(pl.col("session").is_in(protocol.sessions.implode()))
-    columns = dict.fromkeys(["gender", "channel", "language", *outcome.system.recipe.conditions])
-    varying = [
-        name
-        for name in columns
-        if name in used.columns and name not in flags and 1 < used[name].n_unique() <= _MOST_VALUES // 2
-    ]
-    by = ["enrol.gender" if name == "gender" else f"enrol.{name},{name}" for name in varying]
+    return flags
 
-    key = Key([trials], flags)
-    scores, _ = key.align([trials.select("model", "session", score=outcome.scores.listed)], "The run")
-    judge = Judge(key, Context(sessions, protocol.enrolment), SRE08)
-    return judge.evaluate(scores, [*flags, *by], calibrated=outcome.system.calibration is not None)
+
+def _conditions(outcome: Outcome, scores: Scores, taken: Collection[str] = ()) -> list[str]:
+    """Likewise of the catalog."""
+    used = outcome.corpus.catalog.sessions.filter(pl.col("session").is_in(scores.protocol.sessions.implode()))
+    columns = dict.fromkeys(["gender", "channel", "language", *outcome.system.recipe.conditions])
+    return [
+        "enrol.gender" if name == "gender" else f"enrol.{name},{name}"
+        for name in columns
+        if name in used.columns and name not in taken and 1 < used[name].n_unique() <= _MOST_VALUES // 2
+    ]
 
 
 def _objects(texts: pl.Series) -> Array:

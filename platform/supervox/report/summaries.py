@@ -94,6 +94,20 @@ def identification_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
         ]
 
 
+def plan_table(steps: Sequence[Mapping[str, Any]]) -> Table:
+    total = {name: (max if name == "memory" else sum)(each[name] for each in steps) for name in list(steps[0])[1:]}
+    rows = [
+        [
+            step["stage"],
+            *(f"{step[name]:,}" for name in ("results", "stored", "tasks", "files")),
+            *(f"{step[name] / 1e6:,.0f}" for name in ("bytes", "memory")),
+            f"{step['core_hours']:,.3f}",
+        ]
+        for step in (*steps, {"stage": "total", **total})
+    ]
+    return [["stage", "results", "stored", "tasks", "files", "MB to store", "MB a worker", "core-hours"], *rows]
+
+
 def threshold_note(threshold: Mapping[str, Any]) -> str:
     start, speakers = f"The threshold, {threshold['value']:.6g},", f"{threshold['speakers']:,} background speakers"
     if (rate := threshold["false_alarm_rate"]) is None:

@@ -4,14 +4,16 @@ Trials of one speaker are not independent, so the bootstrap redraws speakers. It
 speaker's counts in a few hundred score bins, so its cost does not grow with the trials.
 """
 
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.scoring.metrics import Cost, Roc, surprise
+from supervox.scoring.metrics import Cost, Roc, count_under, surprise
 
 MOST_GROUPS = 2048
 """More speakers are redrawn in groups, which estimates the same variance."""
@@ -48,14 +50,26 @@ def interval(redrawn: Array) -> list[float]:
     return [float(end) for end in np.percentile(redrawn, [2.5, 97.5])]
 
 
-def assess(chunks: Callable[[], Iterable[Trials]], groups: int, cost: Cost, *, calibrated: bool) -> Assessment:
-    targets = np.concatenate([chunk.scores[chunk.is_target] for chunk in chunks()])
-    roc = Roc.of(targets, (chunk.scores[~chunk.is_target] for chunk in chunks()))
+type Total = Callable[[Callable[[Trials], Any]], Any]
+"""Adds up a function's results over all chunks of the trials, wherever those are."""
+
+
+def in_turn(chunks: Callable[[], Iterable[Trials]]) -> Total:
+    return lambda measure: reduce(operator.add, map(measure, chunks()))
+
+
+def assess(total: Total, groups: int, cost: Cost, *, calibrated: bool) -> Assessment:
+    """In three passes, of which only the target scores and counts are kept."""
+    targets, spans = (np.concatenate(each) for each in zip(*total(_targets_and_span), strict=True))
+    levels, ties = np.unique(targets, return_counts=True)
+    roc = Roc.from_ranks(levels, ties, total(partial(_nontargets_under, levels)))
     best = roc.costs(cost).argmin()
     quantiles = np.quantile(targets, np.linspace(0, 1, _QUANTILES), method="lower")
     edges = np.unique(np.r_[quantiles, roc.edges[max(best - 1, 0) : best], cost.threshold])
     decision = 1 + int(np.searchsorted(edges, cost.threshold))
-    tables, histogram = _count(chunks, groups, edges)
+    uniform = np.histogram_bin_edges(spans, _HISTOGRAM_BINS)
+    counted: _Counts = total(partial(_count, groups, edges, uniform))
+    tables, histogram = counted.tables, (uniform, counted.histogram)
 
     def figures(curve: Roc, nontargets: Array, targets: Array) -> dict[str, Array]:
         hull = curve.hull()
@@ -81,25 +95,37 @@ def assess(chunks: Callable[[], Iterable[Trials]], groups: int, cost: Cost, *, c
     )
 
 
-def _count(chunks: Callable[[], Iterable[Trials]], groups: int, edges: Array) -> tuple[Array, tuple[Array, Array]]:
-    """Tables of non-targets by model, targets, and non-targets by test; and a histogram for plots.
+def _targets_and_span(chunk: Trials) -> list[tuple[Array, Array]]:
+    ends = [chunk.scores.argmin(), chunk.scores.argmax()] if len(chunk.scores) else []
+    return [(chunk.scores[chunk.is_target], chunk.scores[ends])]
 
-    A table has a row per group, a column per bin, and a last column for the trials' sum of Cllr.
-    """
-    spans = np.array([(chunk.scores.min(), chunk.scores.max()) for chunk in chunks() if len(chunk.scores)])
-    uniform = np.histogram_bin_edges(spans, _HISTOGRAM_BINS)
-    histogram, tables = np.zeros((2, _HISTOGRAM_BINS), np.int64), np.zeros((3, groups + 1, len(edges) + 2))
-    for chunk in chunks():
-        for label, sides in ((False, {0: chunk.model_group, 2: chunk.test_group}), (True, {1: chunk.model_group})):
-            chosen = chunk.is_target == label
-            scores = chunk.scores[chosen]
-            histogram[int(label)] += np.histogram(scores, _HISTOGRAM_BINS, (uniform[0], uniform[-1]))[0]
-            bins, bits = np.searchsorted(edges, scores, "right"), surprise(scores if label else -scores)
-            for side, group in sides.items():
-                table, rows = tables[side], group[chosen]
-                table += np.bincount(rows * table.shape[1] + bins, minlength=table.size).reshape(table.shape)
-                table[:, -1] += np.bincount(rows, bits, len(table))
-    return tables, (uniform, histogram)
+
+def _nontargets_under(levels: Array, chunk: Trials) -> Array:
+    return count_under(levels, chunk.scores[~chunk.is_target])
+
+
+@dataclass(frozen=True, eq=False)
+class _Counts:
+    tables: Array
+    """Non-targets by model, targets, and non-targets by test: a row per group, a column per bin, and one for Cllr."""
+    histogram: Array
+
+    def __add__(self, other: "_Counts") -> "_Counts":
+        return _Counts(self.tables + other.tables, self.histogram + other.histogram)
+
+
+def _count(groups: int, edges: Array, uniform: Array, chunk: Trials) -> _Counts:
+    counts = _Counts(np.zeros((3, groups + 1, len(edges) + 2)), np.zeros((2, _HISTOGRAM_BINS), np.int64))
+    for label, sides in ((False, {0: chunk.model_group, 2: chunk.test_group}), (True, {1: chunk.model_group})):
+        chosen = chunk.is_target == label
+        scores = chunk.scores[chosen]
+        counts.histogram[int(label)] = np.histogram(scores, _HISTOGRAM_BINS, (uniform[0], uniform[-1]))[0]
+        bins, bits = np.searchsorted(edges, scores, "right"), surprise(scores if label else -scores)
+        for side, group in sides.items():
+            table, rows = counts.tables[side], group[chosen]
+            table += np.bincount(rows * table.shape[1] + bins, minlength=table.size).reshape(table.shape)
+            table[:, -1] += np.bincount(rows, bits, len(table))
+    return counts
 
 
 def _binned(edges: Array, nontargets: Array, targets: Array) -> Roc:

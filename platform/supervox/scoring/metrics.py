@@ -63,11 +63,11 @@ class Roc:
     def of(cls, targets: Array, nontargets: Iterable[Array]) -> Self:
         """With an edge at each distinct target score: no other threshold can be best, and none parts equal scores."""
         levels, ties = np.unique(targets, return_counts=True)
-        under = np.zeros(len(levels) + 1, np.int64)
-        for chunk in nontargets:
-            under += np.searchsorted(np.sort(chunk), np.r_[levels, np.inf])
-            if not np.isfinite(chunk).all() or not np.isfinite(levels).all():
-                raise ValueError("a score is NaN or infinite")
+        return cls.from_ranks(levels, ties, sum((count_under(levels, chunk) for chunk in nontargets), np.zeros(1, int)))
+
+    @classmethod
+    def from_ranks(cls, levels: Array, ties: Array, under: Array) -> Self:
+        """From the distinct target scores, how often each occurs, and `count_under` them."""
         if not (len(levels) and under[-1]):
             raise ValueError("error rates need both target and non-target scores")
         return cls.from_counts(levels, np.r_[0, ties], np.diff(under, prepend=0))
@@ -112,6 +112,13 @@ class Roc:
         """With each bin scored by its own likelihood ratio. On the hull, that is minCllr."""
         shares = np.array([self.targets, self.nontargets])
         return np.asarray(abs(xlogy(shares, shares / np.maximum(shares.sum(0), 1e-300)).sum((0, -1))) / np.log(4))
+
+
+def count_under(levels: Array, scores: Array) -> Array:
+    """How many scores lie under each of the sorted levels, and then how many there are."""
+    if not (np.isfinite(scores).all() and np.isfinite(levels).all()):
+        raise ValueError("a score is NaN or infinite")
+    return np.append(np.searchsorted(np.sort(scores), levels), len(scores))
 
 
 def _running_total(shares: Array) -> Array:

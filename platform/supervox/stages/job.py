@@ -75,9 +75,11 @@ class Job:
         description = [FORMAT, self.stage.name, self.stage.version, self.arguments]
         return sha256(json.dumps(description, default=_describe, sort_keys=True).encode())
 
+    def made(self) -> dict[str, Any]:
+        return {name: value.make() for name, value in self._derived.items()}
+
     def call(self, store: Store) -> partial[Digest]:
-        made = {name: value.make() for name, value in self._derived.items()}
-        return partial(_execute, Job(self.stage, self.arguments), self.key, store, made)
+        return partial(_execute, Job(self.stage, self.arguments), self.key, store, self.made())
 
     def provenance(self) -> dict[str, Any]:
         """The arguments that a reader of the artifact cares for."""

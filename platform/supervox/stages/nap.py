@@ -1,6 +1,7 @@
 """Train NAP. Each round of the search is two reductions over the background's statistics."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -48,7 +49,7 @@ def train_nap(
             coordinates: Any = pool.reduce(
                 (partial(_coordinates, each, block) for each in rows), bar.advance_short_of_end
             )
-            state = pool.submit(partial(_extend, state, block, coordinates))
+            state = pool.submit(partial(_extend, state, total, block, coordinates))
         return state
 
     job = find_nuisance(
@@ -69,7 +70,7 @@ def train_nap(
     return runner.name("nap", nap)
 
 
-@stage(NAP)
+@stage(NAP, version=2)
 def find_nuisance(
     _store: Store,
     *,
@@ -92,22 +93,20 @@ def find_nuisance(
     return Output({"direction": directions, "eigenvalue": eigenvalues})
 
 
+@dataclass(frozen=True)
 class _Rows:
     """Consecutive rows of the matrix of supervectors, made a block at a time."""
 
-    def __init__(self, store: Store, statistics: Parts, ubm: Digest, relevance: float, first: int) -> None:
-        self._store, self._statistics, self._ubm, self._relevance, self._first = (
-            store,
-            statistics,
-            ubm,
-            relevance,
-            first,
-        )
+    store: Store
+    statistics: Parts
+    ubm: Digest
+    relevance: float
+    first: int
 
     def __iter__(self) -> Iterator[tuple[slice, Array]]:
-        ubm, first = load_ubm(self._store, self._ubm), self._first
-        for block in Blocks(self._store, self._statistics):
-            vectors = supervectors(ubm, block["count"], block["centred"], self._relevance)
+        ubm, first = load_ubm(self.store, self.ubm), self.first
+        for block in Blocks(self.store, self.statistics):
+            vectors = supervectors(ubm, block["count"], block["centred"], self.relevance)
             yield slice(first, first := first + len(vectors)), vectors
 
 
@@ -123,5 +122,5 @@ def _coordinates(rows: _Rows, block: Array) -> list[Array]:
     return [vectors @ block.T for _, vectors in rows]
 
 
-def _extend(search: Search, block: Array, coordinates: list[Array]) -> Search:
-    return search.extend(block, np.concatenate(coordinates))
+def _extend(search: Search, image: Array, block: Array, coordinates: list[Array]) -> Search:
+    return search.extend(image, block, np.concatenate(coordinates))

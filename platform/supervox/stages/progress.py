@@ -28,8 +28,8 @@ class Bar:
         computed = self.done - self.stored
         return self.seconds / computed * (self.total - self.done) if computed else None
 
-    def advance(self) -> None:
-        self.done += 1
+    def advance(self, steps: int = 1) -> None:
+        self.done = min(self.done + steps, self.total)
         self._updated = time.monotonic()
         self._listener(self)
 

@@ -1,16 +1,20 @@
 """Running jobs: what is stored is found, and the rest goes to the cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import batched, chain
 
 from supervox.cluster.pool import Pool
 from supervox.corpus.overlap import overlapped
+from supervox.stages.costs import Sizes, memory_by_stage
 from supervox.stages.job import Job, Output, stage
 from supervox.stages.progress import Bar, Progress
 from supervox.store.kinds import INDEX
 from supervox.store.lease import Lease
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store
+from supervox.store.uploading import more_to_do
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,15 @@ class Runner:
         self.bars.append(bar := Bar(f"{title} ({self.branch})" if self.branch else title, total, stored, self.progress))
         return bar
 
+    def expect(self, branches: Mapping[str, Sizes]) -> None:
+        """Have the pool refuse workers that are too small for these branches."""
+        needs = ((memory, stage) for sizes in branches.values() for stage, memory in memory_by_stage(sizes).items())
+        self.pool.require_memory(*max(needs))
+
+    def has(self, digest: Digest) -> bool:
+        """Whether a result can be read, as it always can outside a rehearsal."""
+        return True
+
     def find(self, job: Job) -> Digest | None:
         digest = self.store.find(job.key)
         return digest and self.lease.hold(digest)
@@ -46,8 +59,10 @@ class Runner:
     def map(self, title: str, jobs: Sequence[Job]) -> list[Digest]:
         found = overlapped(self.find, jobs)
         missing = [job for job, digest in zip(jobs, found, strict=True) if digest is None]
-        advance = self.begin(title, len(jobs), len(jobs) - len(missing)).advance
-        computed = iter(self.pool.map((job.call(self.store) for job in missing), advance) if missing else ())
+        tasks = list(batched(missing, size := jobs_per_task(len(missing))))
+        bar = self.begin(title, len(jobs), len(jobs) - len(missing))
+        calls = (partial(_in_turn, *(job.call(self.store) for job in task)) for task in tasks)
+        computed = chain.from_iterable(self.pool.map(calls, lambda: bar.advance(size)) if missing else ())
         return [digest or self.lease.hold(next(computed)) for digest in found]
 
     def map_rows(self, title: str, jobs: Sequence[Job], ids: Sequence[Sequence[str]]) -> Parts:
@@ -68,6 +83,17 @@ class Runner:
 
     def index(self, parts: Parts) -> Digest:
         return self.run_here(index(rows=[(piece.layers, piece.ids) for piece in parts]))
+
+
+def jobs_per_task(jobs: int) -> int:
+    """The scheduler spends milliseconds on a task, so thousands of short jobs go several at a time."""
+    return min(1 + jobs // 3000, 8)
+
+
+def _in_turn(*calls: Callable[[], Digest]) -> list[Digest]:
+    with more_to_do():
+        earlier = [call() for call in calls[:-1]]
+    return [*earlier, calls[-1]()]
 
 
 @stage(INDEX)

@@ -143,6 +143,11 @@ LISTED_SCORES = _kind(
 SCORE_MATRIX = _kind(
     "score_matrix", _MODEL, _SESSION, Variable("score", ("model", "session"), "float32", "higher favours the target")
 )
+GENDER_GAPS = _kind(
+    "gender_gaps",
+    _SESSION,
+    Variable("gap", ("session",), "float32", "mean log-likelihood under the female UBM less that under the male"),
+)
 CANDIDATES = _kind(
     "candidates",
     _SESSION,

@@ -95,12 +95,13 @@ class Store:
 
     def find(self, key: str) -> Digest | None:
         """What the computation with this key gave, if that is still here."""
-        with self._reporting("read"), suppress(FileNotFoundError, ValueError):
-            digest = Digest((self.location / f"records/{key}").read().decode())
-            place = self.location / f"artifacts/{digest}"
-            if sha256(root := (place / ROOT).read()) == digest:
-                cache.roots.keep((self.visit, place.url), root)
-                return digest
+        for store in (self.location, *self.others):
+            with self._reporting("read"), suppress(FileNotFoundError, ValueError):
+                digest = Digest((store / f"records/{key}").read().decode())
+                place = store / f"artifacts/{digest}"
+                if sha256(root := (place / ROOT).read()) == digest:
+                    cache.roots.keep((self.visit, place.url), root)
+                    return digest
         return None
 
     def header(self, digest: Digest) -> Header:
