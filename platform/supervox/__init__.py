@@ -11,28 +11,41 @@ _OFFERED = {
     "exchanging": ["export", "import_corpus"],
     "identifying": ["identify"],
     "planning": ["plan"],
+    "publishing": ["publish"],
     "reading": ["open", "read_audio"],
     "running": ["demo", "run", "score", "sweep", "train"],
     "submitting": ["submit"],
+    "storing": ["collect_garbage", "copy_store", "list_artifacts", "show_artifact", "verify_store"],
+    "system": ["Gallery", "Match", "Model", "System"],
 }
 
 __all__ = [
+    "Gallery",
+    "Match",
+    "Model",
     "SupervoxError",
+    "System",
     "check",
+    "collect_garbage",
     "compare",
+    "copy_store",
     "demo",
     "evaluate",
     "export",
     "identify",
     "import_corpus",
+    "list_artifacts",
     "open",
     "plan",
+    "publish",
     "read_audio",
     "run",
     "score",
+    "show_artifact",
     "submit",
     "sweep",
     "train",
+    "verify_store",
 ]
 
 if TYPE_CHECKING:
@@ -41,9 +54,12 @@ if TYPE_CHECKING:
     from supervox.api.exchanging import export, import_corpus
     from supervox.api.identifying import identify
     from supervox.api.planning import plan
+    from supervox.api.publishing import publish
     from supervox.api.reading import open, read_audio
     from supervox.api.running import demo, run, score, sweep, train
+    from supervox.api.storing import collect_garbage, copy_store, list_artifacts, show_artifact, verify_store
     from supervox.api.submitting import submit
+    from supervox.api.system import Gallery, Match, Model, System
 else:
 
     def __getattr__(name: str) -> object:

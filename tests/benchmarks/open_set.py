@@ -23,7 +23,8 @@ METHODS = {
     "SVMs alone": ("sparse-alone", {"backend": "svm"}),
     "sparse-alone, grouped": ("sparse-alone", {"sparse.grouped": True}),
     "four short atoms, evenly spaced": ("sparse-alone", SHORT | {"sparse.atoms.choice": "even"}),
-    "four short atoms, chosen": ("sparse-alone", SHORT),
+    "four short atoms, distinct": ("sparse-alone", SHORT | {"sparse.atoms.choice": "distinct"}),
+    "four atoms, merged": ("sparse-alone", SHORT),
     "sparse-2011": ("sparse-2011", {}),
     "sparse-2011 with NAP": ("sparse-2011", WITH_NAP),
     "sparse-2011 with NAP and background": (

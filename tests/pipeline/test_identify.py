@@ -34,7 +34,14 @@ def identify(project):
     ("recipe", "settings"),
     [
         ("sparse-2011", {}),
-        ("sparse-alone", {"sparse.grouped": True, "sparse.atoms.most": 2, "ubm.by_gender": True}),
+        (
+            "sparse-alone",
+            {
+                "sparse.grouped": True,
+                "sparse.atoms": {"most": 2, "seconds": 1, "choice": "distinct"},
+                "ubm.by_gender": True,
+            },
+        ),
         ("sparse", {"calibration.side.duration": True, "calibration.folds": 2}),
         ("gmm-per-speaker", {"own_gmm.components": 4}),
         ("gmm-ubm", {"norm.method": "at", "ubm.by_gender": False}),

@@ -23,13 +23,13 @@ def test_an_empty_store_is_left_alone_and_the_estimates_are_near(project, monkey
     monkeypatch.setattr(rehearsal, "_MOST_DIGESTED_BYTES", 0)
     steps, stored = plan(project, store=project.folder / "new"), plan(project)
     assert not (project.folder / "new").exists()
-    assert missing(steps) == set(steps) == set(stored)
+    assert missing(steps) | {"Z cohort"} == set(steps) == set(stored)  # that cohort is the negatives again
     assert all(
         steps[name]["tasks"] == stored[name]["results"] for name in ("features", "background statistics", "scores")
     )
     chunks = sum(each.stat().st_size for each in project.store.glob("artifacts/*/*/c/**/*") if each.is_file())
     assert 0.6 < sum(step["bytes"] for step in steps.values()) / chunks < 1.6
-    assert all(step["core_hours"] > 0 and 2e8 < step["memory"] < 1e9 for step in steps.values())
+    assert all(steps[name]["core_hours"] > 0 and 2e8 < steps[name]["memory"] < 1e9 for name in missing(steps))
 
 
 def test_it_finds_just_what_a_change_would_recompute(project):

@@ -4,8 +4,9 @@ from typing import Unpack
 
 import xarray as xr
 
-from supervox.api.running import Settings, carry_out, recipe_or_system, title_of
-from supervox.api.workplace import Options, Url
+from supervox.api.locating import Settings, Url, Urls, own_store, recipe_or_system
+from supervox.api.running import carry_out, title_of
+from supervox.api.workplace import Options
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.probes import ProbeLists
@@ -28,6 +29,7 @@ def identify(
     calibration_enroll: Url | None = None,
     calibration_trials: Url | None = None,
     leaks: LeakPolicy = "refuse",
+    read_through: Urls = (),
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Enrol a gallery, and name the speaker of each probe or reject it.
@@ -49,7 +51,9 @@ def identify(
         Attributes hold the `threshold`, the `metrics` if the catalog names speakers, and the `artifacts`.
     """
     policy = Policy(false_alarm_rate, threshold, candidates)
-    system, stores = recipe_or_system(source, store, settings, calibration_enroll, calibration_trials)
+    system, stores = recipe_or_system(
+        source, own_store(store, read_through), settings, calibration_enroll, calibration_trials
+    )
     corpus = read_catalog(catalog)
     lists = ProbeLists(corpus, enroll, probes, calibration_enroll, calibration_trials)
     plan = Plan(system, corpus, lists, scoring=True, leaks=leaks, policy=policy)

@@ -6,8 +6,7 @@ from dataclasses import asdict
 import fsspec
 import polars as pl
 
-from supervox.api.running import Settings, recipe_or_system
-from supervox.api.workplace import Url
+from supervox.api.locating import Settings, Url, Urls, own_store, recipe_or_system
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.files import Location
@@ -30,6 +29,7 @@ def plan(
     calibration_enroll: Url | None = None,
     calibration_trials: Url | None = None,
     leaks: LeakPolicy = "refuse",
+    read_through: Urls = (),
     skip_bad: bool = False,
 ) -> pl.DataFrame:
     """What `run` would do with a recipe, `score` with a trained system, or `train` with no enrolment list.
@@ -40,11 +40,13 @@ def plan(
         A row for each `stage`: its `results` and how many are `stored`; and for the others, estimates of
         the `tasks`, the `bytes` and `files` that they store, a worker's `memory` in bytes, and `core_hours`.
     """
-    source, real = recipe_or_system(recipe, store, settings, calibration_enroll, calibration_trials)
+    source, real = recipe_or_system(
+        recipe, own_store(store, read_through), settings, calibration_enroll, calibration_trials
+    )
     corpus = read_catalog(catalog)
     lists = Lists(corpus, enroll, trials, calibration_enroll, calibration_trials)
     checked = Plan(source, corpus, lists, scoring=lists.enrolment is not None or trials is not None, leaks=leaks)
-    scratch = Store(Location(f"memory://supervox-plan-{uuid.uuid4().hex}"), (real.location, *real.others))
+    scratch = Store(Location(f"memory://supervox-plan-{uuid.uuid4().hex}"), real.others, (real.location, *real.sources))
     try:
         with Pool() as pool, Lease(scratch) as lease:
             checked.follow(rehearsal := Rehearsal(scratch, pool, lease, lambda _: None), skip_bad=skip_bad)

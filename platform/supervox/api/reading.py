@@ -1,6 +1,7 @@
 """Opening artifacts and audio."""
 
 import os
+from collections.abc import Sequence
 
 import xarray as xr
 
@@ -10,16 +11,22 @@ from supervox.corpus.documents import read_bytes
 from supervox.corpus.files import Location
 from supervox.corpus.segments import Segment
 from supervox.errors import AudioError, SupervoxError
+from supervox.settings import as_list
 from supervox.store.dataset import open_dataset
 from supervox.store.store import Store, locate
 
 
-def open(url: str | os.PathLike[str]) -> xr.Dataset:
-    """Any artifact named in artifacts.json, its parts joined, as one lazy Dataset."""
+def open(
+    url: str | os.PathLike[str], *, read_through: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = ()
+) -> xr.Dataset:
+    """Any artifact named in artifacts.json, its parts joined, as one lazy Dataset.
+
+    Nothing outside its store is read, except in the stores named by `read_through`, as they were for its run.
+    """
     if (found := locate(url)) is None:
         raise SupervoxError(f"{Location.of(url)} is not an artifact. Take a URL from a run's artifacts.json")
     home, digest = found
-    return open_dataset(Store(home), digest)
+    return open_dataset(Store(home, tuple(map(Location.of, as_list(read_through)))), digest)
 
 
 def read_audio(url: str | os.PathLike[str], side: str | None = None) -> tuple[Array, int]:

@@ -8,7 +8,8 @@ from typing import Any, Unpack
 import polars as pl
 import xarray as xr
 
-from supervox.api.workplace import Options, Url, workplace
+from supervox.api.locating import Settings, Url, Urls, calibrating, own_store, require_system, with_borrowed
+from supervox.api.workplace import Options, workplace
 from supervox.corpus import synthetic
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.files import Location
@@ -16,14 +17,10 @@ from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.protocol import Lists
 from supervox.errors import SupervoxError
 from supervox.pipeline.plan import Plan
-from supervox.pipeline.trained import Trained, open_system
-from supervox.recipes.loading import built_in, load_recipe, load_sweep
-from supervox.recipes.recipe import Recipe
-from supervox.report.folder import OutputFolder, system_url
+from supervox.recipes.loading import load_recipe, load_sweep
+from supervox.report.folder import OutputFolder
 from supervox.report.results import evaluate_run
-from supervox.store.store import Store, locate
-
-type Settings = Mapping[str, Any] | None
+from supervox.store.store import Store
 
 DEMO_SETTINGS = {"ubm.components": 32, "nap.rank": 8, "part_minutes": 5}
 
@@ -40,6 +37,7 @@ def run(
     calibration_enroll: Url | None = None,
     calibration_trials: Url | None = None,
     leaks: LeakPolicy = "refuse",
+    read_through: Urls = (),
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Train a system on the catalog's background, then score its trials.
@@ -56,6 +54,7 @@ def run(
         calibration_trials: Labelled trials to calibrate on, instead of background speakers.
         leaks: What to do if evaluated speakers also train the system: "refuse", "drop" them from the
             background, or "allow" it.
+        read_through: Other stores, whose results are used before anything is computed. They are never written.
         skip_bad: Go on without unusable sessions, and list them and their trials in `out`.
         workers: The number of local worker processes; by default, one per core.
         cluster: A scheduler's address, or a TOML file that describes a cluster.
@@ -69,7 +68,8 @@ def run(
     Raises:
         SupervoxError: For any fault in the input, with a message that names it.
     """
-    resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
+    loaded, corpus = load_recipe(recipe, calibrating(settings, calibration_trials)), read_catalog(catalog)
+    resolved, stores = with_borrowed(loaded, own_store(store, read_through))
     plan = Plan(
         resolved,
         corpus,
@@ -77,7 +77,7 @@ def run(
         scoring=True,
         leaks=leaks,
     )
-    return carry_out(plan, title_of(recipe, catalog), Store(Location.of(store)), out, options)
+    return carry_out(plan, title_of(recipe, catalog), stores, out, options)
 
 
 def train(
@@ -90,17 +90,19 @@ def train(
     calibration_enroll: Url | None = None,
     calibration_trials: Url | None = None,
     leaks: LeakPolicy = "refuse",
+    read_through: Urls = (),
     **options: Unpack[Options],
 ) -> xr.Dataset:
     """Train a system, as `run` does. Pass `out` to `score` to use it.
 
     Returns the sessions and speakers that it was trained on, with its `artifacts` in the attributes.
     """
-    resolved, corpus = load_recipe(recipe, _calibrating(settings, calibration_trials)), read_catalog(catalog)
+    loaded, corpus = load_recipe(recipe, calibrating(settings, calibration_trials)), read_catalog(catalog)
+    resolved, stores = with_borrowed(loaded, own_store(store, read_through))
     plan = Plan(
         resolved, corpus, Lists(corpus, None, None, calibration_enroll, calibration_trials), scoring=False, leaks=leaks
     )
-    return carry_out(plan, title_of(recipe, catalog), Store(Location.of(store)), out, options)
+    return carry_out(plan, title_of(recipe, catalog), stores, out, options)
 
 
 def score(
@@ -112,16 +114,13 @@ def score(
     enroll: Url | None = None,
     trials: Url | None = None,
     leaks: LeakPolicy = "refuse",
+    read_through: Urls = (),
     **options: Unpack[Options],
 ) -> xr.Dataset:
-    """Score trials, as `run` does, with a trained system: an earlier output folder, or the system's URL."""
-    if (found := find_system(system, store)) is None:
-        raise SupervoxError(
-            f"{Location.of(system)} is not a trained system. Name the output folder of `train` or `run`"
-        )
-    (trained, both), corpus = found, read_catalog(catalog)
+    """Score trials, as `run` does, with a trained system: a published one, or an earlier output folder."""
+    (trained, stores), corpus = require_system(system, own_store(store, read_through)), read_catalog(catalog)
     plan = Plan(trained, corpus, Lists(corpus, enroll, trials), scoring=True, leaks=leaks)
-    return carry_out(plan, title_of(system, catalog), both, out, options)
+    return carry_out(plan, title_of(system, catalog), stores, out, options)
 
 
 def sweep(
@@ -135,6 +134,7 @@ def sweep(
     trials: Url | None = None,
     settings: Settings = None,
     leaks: LeakPolicy = "refuse",
+    read_through: Urls = (),
     **options: Unpack[Options],
 ) -> pl.DataFrame:
     """Run a recipe's variants on shared artifacts, each into a folder within `out`, and tabulate them.
@@ -151,11 +151,11 @@ def sweep(
         for number, name in enumerate(recipes, 1)
     }
     folders = {name: OutputFolder(folder.path / names[name]) for name in recipes}
-    plans, evaluations = (
-        {name: Plan(each, corpus, lists, scoring=True, leaks=leaks) for name, each in recipes.items()},
-        {},
-    )
-    with workplace(Store(Location.of(store)), **options) as place:
+    stores, plans, evaluations = own_store(store, read_through), {}, {}
+    for name, each in recipes.items():
+        resolved, stores = with_borrowed(each, stores)
+        plans[name] = Plan(resolved, corpus, lists, scoring=True, leaks=leaks)
+    with workplace(stores, **options) as place:
         for name, plan in plans.items():
             folders[name].write_run(name, outcome := plan.carry_out(place), evaluation := evaluate_run(outcome))
             if evaluation is None:
@@ -169,34 +169,6 @@ def demo(out: Url = "supervox-demo", **options: Unpack[Options]) -> xr.Dataset:
     folder = OutputFolder(out).path
     synthetic.write_corpus(catalog := folder / "synthetic-corpus")
     return run("i3a-2008", catalog, store=folder / "store", out=folder, settings=DEMO_SETTINGS, **options)
-
-
-def find_system(system: Url, store: Url) -> tuple[Trained, Store] | None:
-    """A trained system, and the store that reads through to its own."""
-    if (found := locate(system_url(Path(system).expanduser()) or system)) is None:
-        return None
-    both = Store(Location.of(store), (found[0],))
-    return open_system(both, found[1]), both
-
-
-def recipe_or_system(
-    source: Url, store: Url, settings: Settings, calibration_enroll: Url | None, calibration_trials: Url | None
-) -> tuple[Recipe | Trained, Store]:
-    """A built-in recipe's name wins over a folder's."""
-    if str(source).lower() not in built_in():
-        if found := find_system(source, store):
-            if settings or calibration_trials or calibration_enroll:
-                raise SupervoxError(
-                    f"{Location.of(source)} is trained already, so it takes no settings or calibration lists"
-                )
-            return found
-        if Path(source).expanduser().is_dir():
-            raise SupervoxError(f"{source} is neither a recipe nor the output folder of a run")
-    return load_recipe(source, _calibrating(settings, calibration_trials)), Store(Location.of(store))
-
-
-def _calibrating(settings: Settings, calibration_trials: Url | None) -> Settings:
-    return settings if calibration_trials is None else {**(settings or {}), "calibration.enabled": True}
 
 
 def title_of(source: Url, catalog: Url) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import supervox
-from supervox.api.workplace import Options, Url
+from supervox.api.locating import Url
+from supervox.api.workplace import Options
 from supervox.cluster.description import Batch, Kubernetes, describe
 from supervox.cluster.submission import Submission, submit_to_batch
 from supervox.corpus.catalog import read_catalog

@@ -1,11 +1,11 @@
 """The options that every computing command shares: where it runs, and what it shows."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypedDict
 
+from supervox.api.locating import Url
 from supervox.cluster.pool import Pool
 from supervox.pipeline.plan import Workplace
 from supervox.report.progress import show_progress
@@ -13,8 +13,6 @@ from supervox.store.store import Store
 
 if TYPE_CHECKING:
     from distributed import Client
-
-type Url = str | os.PathLike[str]
 
 _STAGES = ("supervox.stages.features", "supervox.stages.ubm")  # for workers to import while the scheduler starts
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from supervox.cli import checking, evaluating, exchanging, identifying, planning, running, submitting
+from supervox.cli import checking, evaluating, exchanging, identifying, planning, running, sharing, submitting
 from supervox.errors import SupervoxError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, identifying, evaluating, exchanging, checking, planning, submitting):
+for commands in (running, identifying, evaluating, exchanging, checking, planning, submitting, sharing):
     app.add_typer(commands.app)
 
 

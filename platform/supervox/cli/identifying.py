@@ -34,6 +34,7 @@ def identify(
     calibration_trials: options.CalibrationTrials = None,
     calibration_enroll: options.CalibrationEnroll = None,
     leaks: options.Leaks = "refuse",
+    read_through: options.ReadThrough = None,
     skip_bad: options.SkipBad = False,
     workers: options.Workers = None,
     cluster: options.Cluster = None,
@@ -48,6 +49,7 @@ def identify(
         threshold=threshold,
         candidates=candidates,
         leaks=leaks,
+        read_through=read_through or (),
         **options.computing(store, out, skip_bad, workers, cluster),
         **options.training(overrides, calibration_trials, calibration_enroll),
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 Recipe = Annotated[str, typer.Argument(help="A built-in recipe, such as i3a-2008, or a TOML file.")]
-System = Annotated[str, typer.Argument(help="The output folder of train or run, or a system's URL.")]
+System = Annotated[str, typer.Argument(help="A published system, or the output folder of train or run.")]
 Catalog = Annotated[str, typer.Argument(help="A folder or URL that holds sessions.csv or catalog.toml.")]
 Store = Annotated[str, typer.Option(metavar="URL", help="Where artifacts are kept and found again.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")]
@@ -24,6 +24,10 @@ Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker pr
 Cluster = Annotated[
     str | None, typer.Option(metavar="FILE_OR_ADDRESS", help="A cluster's TOML file, or a scheduler's address.")
 ]
+ReadThrough = Annotated[
+    list[str] | None, typer.Option(metavar="URL", help="Another store to take results from; never written; repeatable.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Leaks = Annotated[
     Literal["refuse", "drop", "allow"],
     typer.Option(help="If evaluated speakers also train the system: stop, drop them from the background, or go on."),

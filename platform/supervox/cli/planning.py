@@ -23,13 +23,22 @@ def plan(
     calibration_trials: options.CalibrationTrials = None,
     calibration_enroll: options.CalibrationEnroll = None,
     leaks: options.Leaks = "refuse",
+    read_through: options.ReadThrough = None,
     skip_bad: options.SkipBad = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Say what a run would compute, store and need, without computing or writing anything."""
     training = options.training(overrides, calibration_trials, calibration_enroll)
     steps = supervox.plan(
-        recipe, catalog, store=store, enroll=enroll, trials=trials, leaks=leaks, skip_bad=skip_bad, **training
+        recipe,
+        catalog,
+        store=store,
+        enroll=enroll,
+        trials=trials,
+        leaks=leaks,
+        read_through=read_through or (),
+        skip_bad=skip_bad,
+        **training,
     ).to_dicts()
     if as_json:
         typer.echo(json.dumps(steps, indent=2))

@@ -15,6 +15,7 @@ from supervox.cli.options import (
     Leaks,
     Out,
     Overrides,
+    ReadThrough,
     Recipe,
     SkipBad,
     Store,
@@ -53,6 +54,7 @@ def run(
     calibration_trials: CalibrationTrials = None,
     calibration_enroll: CalibrationEnroll = None,
     leaks: Leaks = "refuse",
+    read_through: ReadThrough = None,
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
@@ -61,7 +63,12 @@ def run(
     options = computing(store, out, skip_bad, workers, cluster) | training(
         overrides, calibration_trials, calibration_enroll
     )
-    _summarise(supervox.run(recipe, catalog, enroll=enroll, trials=trials, leaks=leaks, **options), out)
+    _summarise(
+        supervox.run(
+            recipe, catalog, enroll=enroll, trials=trials, leaks=leaks, read_through=read_through or (), **options
+        ),
+        out,
+    )
 
 
 @app.command()
@@ -74,6 +81,7 @@ def train(
     calibration_trials: CalibrationTrials = None,
     calibration_enroll: CalibrationEnroll = None,
     leaks: Leaks = "refuse",
+    read_through: ReadThrough = None,
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
@@ -82,7 +90,7 @@ def train(
     options = computing(store, out, skip_bad, workers, cluster) | training(
         overrides, calibration_trials, calibration_enroll
     )
-    _summarise(supervox.train(recipe, catalog, leaks=leaks, **options), out)
+    _summarise(supervox.train(recipe, catalog, leaks=leaks, read_through=read_through or (), **options), out)
 
 
 @app.command()
@@ -94,6 +102,7 @@ def score(
     enroll: Enroll = None,
     trials: Trials = None,
     leaks: Leaks = "refuse",
+    read_through: ReadThrough = None,
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
@@ -106,6 +115,7 @@ def score(
             enroll=enroll,
             trials=trials,
             leaks=leaks,
+            read_through=read_through or (),
             **computing(store, out, skip_bad, workers, cluster),
         ),
         out,
@@ -123,13 +133,14 @@ def sweep(
     trials: Trials = None,
     overrides: Overrides = None,
     leaks: Leaks = "refuse",
+    read_through: ReadThrough = None,
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
 ) -> None:
     """Run variants of a recipe on shared artifacts, and compare them in one table and one DET plot."""
     from supervox.recipes.loading import parse_choices
-    from supervox.report.folder import sweep_metrics
+    from supervox.report.run_files import sweep_metrics
 
     choices: dict[str, list[Any]] = {}
     for name, values in map(parse_choices, vary or ()):
@@ -143,6 +154,7 @@ def sweep(
         trials=trials,
         settings=settings(overrides),
         leaks=leaks,
+        read_through=read_through or (),
         **options,
     )
     variants = sweep_metrics(Path(out).expanduser())

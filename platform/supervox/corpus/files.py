@@ -5,6 +5,7 @@ A request raises OSError for a fault of that file, and StorageError if its stora
 
 import errno
 import io
+import math
 import os
 import posixpath
 import re
@@ -13,7 +14,9 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -26,7 +29,7 @@ from supervox.corpus.drivers import file_system
 from supervox.corpus.faults import cause
 from supervox.corpus.ranges import Ranges
 
-__all__ = ["Location", "State", "cause"]
+__all__ = ["Entry", "Location", "State", "cause"]
 
 _CHANGE_MARKS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "last_modified", "updated")
 _IN_ARCHIVE = re.compile(r"(zip|tar)://(.*?)::(.+)", re.DOTALL)
@@ -41,6 +44,11 @@ class State(NamedTuple):
     size: int  # 0 if the storage does not say
     version: str | None
     """Text that changes when the file does: None if its storage gives no sign."""
+
+
+class Entry(NamedTuple):
+    size: int
+    modified: float  # as `time.time`; infinite if the storage does not say
 
 
 @dataclass(frozen=True)
@@ -152,6 +160,21 @@ class Location:
         prefix = folder and folder.rstrip("/") + "/"
         return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix) and name != prefix)
 
+    def entries(self) -> dict[str, Entry]:
+        """Likewise with their sizes and times, following no link. Nothing if there is no such folder."""
+        if self._inside:
+            return {path: Entry((self / path).state().size, math.inf) for path in self.files()}
+        folder, found = self.request(lambda system, path: (path.rstrip("/") + "/", system.find(path, detail=True)))
+        return {path.removeprefix(folder): _entry(info) for path, info in found.items() if path.startswith(folder)}
+
+    def remove(self, folders: int = 0) -> None:
+        """The file if it is there, and up to so many folders above it that this leaves empty."""
+        with suppress(FileNotFoundError):
+            self.request(lambda system, path: system.rm_file(path))
+        with suppress(OSError):
+            for folder in () if self.origin else self._path.parents[:folders]:
+                folder.rmdir()
+
     def read(self) -> bytes:
         if inside := self._inside:
             return _archive(*inside[:2])[0].read(inside[2])
@@ -214,6 +237,13 @@ class Location:
         return Ranges(
             lambda start, end: self.request(lambda system, path: system.cat_file(path, start=start, end=end)), size
         )
+
+
+def _entry(info: dict[str, Any]) -> Entry:
+    moment = next(
+        (info[name] for name in ("mtime", "LastModified", "last_modified", "created") if info.get(name)), math.inf
+    )
+    return Entry(info["size"], moment.timestamp() if isinstance(moment, datetime) else float(moment))
 
 
 def _received(url: str, options: dict[str, Any], answered: bool) -> Location:

@@ -11,6 +11,7 @@ import polars as pl
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.protocol import Protocol, with_speakers
 from supervox.errors import SupervoxError, listing
+from supervox.hashing import sha256
 
 type LeakPolicy = Literal["refuse", "drop", "allow"]
 
@@ -184,3 +185,17 @@ def _spans(audio: pl.Series) -> pl.DataFrame:
         .with_columns(bucket=pl.int_ranges(first, last + 1))
         .explode("bucket")
     )
+
+
+def concealed(speakers: pl.Series) -> pl.Series:
+    """Speaker ids as a published system holds them for leak checks."""
+    digests = {name: f"sha256:{sha256(name.encode())}" for name in speakers.drop_nulls().unique()}
+    return speakers.replace(digests)
+
+
+def revealed(trained_on: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
+    """With the catalog's own ids in place of their digests."""
+    if not trained_on["speaker"].str.starts_with("sha256:").any():
+        return trained_on
+    known = with_speakers(catalog.sessions)["speaker"].drop_nulls().unique()
+    return trained_on.with_columns(pl.col("speaker").replace(concealed(known), known))

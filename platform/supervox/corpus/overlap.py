@@ -10,12 +10,12 @@ _THREADS = 32
 _AHEAD_BYTES = 128 << 20
 
 
-def overlapped[T, R](request: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def overlapped[T, R](request: Callable[[T], R], items: Sequence[T], at_once: int = _THREADS) -> list[R]:
     """For small results, which are wanted together."""
     if len(items) < 2:
         return list(map(request, items))
     step = max(1, len(items) // 256)
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadPoolExecutor(at_once) as threads:
         batches = threads.map(lambda at: list(map(request, items[at : at + step])), range(0, len(items), step))
         try:
             return [result for batch in batches for result in batch]

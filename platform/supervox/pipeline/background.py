@@ -42,7 +42,7 @@ class Background:
         self.atoms: Enrolment = {}
         if design.backend == "svm":
             self.negatives = self._draw(table, design.svm.negatives, "svm.negatives")["session"].to_list()
-        if design.nap_rank:
+        if design.nap_rank and not design.borrow.nap:
             columns = [column for rule in design.nap.pairs for column in rule.same + rule.different]
             require_columns(sessions, list(dict.fromkeys(columns)), f"NAP (nap.rank is {design.nap.rank})")
             self.nap = _paired(self._draw(table, design.nap.sessions, "nap.sessions"), design.nap)
@@ -65,12 +65,12 @@ class Background:
     def shortages(self, frames: Mapping[str, int] | None) -> Iterator[str]:
         design, components = self.design, self.design.ubm.components
         most = components if frames is None else sum(frames[each] for each in self.ubm) // LEAST_FRAMES_PER_GAUSSIAN
-        if components > most:
+        if components > most and not design.borrow.ubm:
             yield (
                 f"ubm.components is {components}, but the background has speech for at most {most} Gaussians "
                 f"of {LEAST_FRAMES_PER_GAUSSIAN} frames. Lower it, or add sessions"
             )
-        if rank := design.nap_rank:
+        if (rank := design.nap_rank) and not design.borrow.nap:
             if rank > (most := _most_directions(self.nap, design.nap)):
                 yield (
                     f"nap.rank is {rank}, but the background allows at most {most}: one for each session of a speaker "

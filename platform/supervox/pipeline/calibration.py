@@ -64,7 +64,7 @@ def train_calibration(
     folds = [replace(fold, protocol=fold.protocol.without(corpus.bad["session"])[0]) for fold in folds]
     folds = [fold for fold in folds if fold.protocol.has_trials]
     _require_enough(corpus.catalog, folds)
-    scores = []
+    scores, sources = [], []
     for fold in folds:
         aside, role = replace(corpus, runner=corpus.runner.aside(fold.name)), "calibration"
         with _within(fold):
@@ -74,6 +74,7 @@ def train_calibration(
                     "background",
                 )
             tiles = score_members(aside, recipe, branches, fold.protocol, role)
+        sources += [tile.scores for each in tiles.values() for tile in each]
         scores.append([collect(corpus.runner, each, len(_trials([fold]))) for each in tiles.values()])
 
     trials = _trials(folds)
@@ -86,6 +87,7 @@ def train_calibration(
     job = calibrate(
         side=settings.side,
         prior=settings.prior,
+        tiles=sources,
         scores=dict(zip([member or "score" for member in recipe.members], np.hstack(scores), strict=True)),
         facts=settings.side.inputs(models, tests, pairs),
         is_target=(trials["label"] == "target").to_numpy(),

@@ -1,20 +1,24 @@
 """A trained system, a gallery and probes in; each probe's candidates, and whether to accept the best, out."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from supervox.arrays import Rows, concatenate, take
+from supervox.arrays import Array, Rows, concatenate, take
 from supervox.corpus.protocol import Protocol
 from supervox.errors import SupervoxError
+from supervox.frontend.features import FrontEnd
 from supervox.pipeline.impostors import Impostors, open_impostors
 from supervox.pipeline.score import pool_members, score_members
 from supervox.pipeline.sessions import Corpus
 from supervox.pipeline.trained import Trained
 from supervox.scoring.open_set import FALSE_ALARMS_NEEDED, speakers_needed, threshold_for
 from supervox.stages.candidates import measure_genders, rank_candidates
+from supervox.stages.features import Features
+from supervox.stages.runner import Runner
 from supervox.store.parts import Blocks, select
 
 DEFAULT_RATE = 0.05
@@ -43,6 +47,17 @@ class Policy:
     @property
     def rate(self) -> float:
         return self.false_alarm_rate or DEFAULT_RATE
+
+    @property
+    def most_speakers(self) -> int:
+        return _AMPLE * speakers_needed(self.rate)
+
+    def settle(self, scores: Array, persons: Array) -> "Threshold":
+        """From the impostors' scores."""
+        if (speakers := len(np.unique(persons))) < speakers_needed(self.rate):
+            # Of these speakers and one stranger, each is as likely to score highest.
+            return Threshold(float(scores.max()), 1 / (speakers + 1), speakers)
+        return Threshold(threshold_for(self.rate, scores, persons), self.rate, speakers, True)
 
     def require(self, speakers: int) -> None:
         """Refuse what so many background speakers cannot estimate."""
@@ -89,34 +104,35 @@ def identify_probes(corpus: Corpus, system: Trained, protocol: Protocol, policy:
 
 def _find_threshold(corpus: Corpus, system: Trained, protocol: Protocol, policy: Policy) -> Threshold:
     """Probe this very gallery with the background's sessions."""
-    if system.impostors is None:
-        raise SupervoxError("This system keeps no background speakers to set a threshold by. Give a --threshold")
-    most = _AMPLE * speakers_needed(policy.rate)
-    impostors = open_impostors(corpus.runner.store, system.impostors, system.recipe, most)
+    impostors = open_impostors(corpus.runner.store, system.impostors, system.recipe, policy.most_speakers)
     enrolled = pl.col("session").is_in(protocol.enrolment["session"].implode())
     table = impostors.sessions.filter(~enrolled)  # another corpus may use the same ids
-    policy.require(speakers := table["_person"].n_unique())
+    policy.require(table["_person"].n_unique())
     sessions = pl.concat([corpus.catalog.sessions.filter(enrolled), table], how="diagonal_relaxed")
     corpus = replace(corpus, catalog=replace(corpus.catalog, sessions=sessions))
     scores = _rank(corpus, system, Protocol(protocol.enrolment, table["session"], None), 1, impostors)["score"]
-    if speakers < speakers_needed(policy.rate):
-        # Of these speakers and one stranger, each is as likely to score highest.
-        return Threshold(float(scores.max()), 1 / (speakers + 1), speakers)
-    return Threshold(threshold_for(policy.rate, scores, table["_person"].to_numpy()), policy.rate, speakers, True)
+    return policy.settle(scores, table["_person"].to_numpy())
+
+
+def measure_gaps(
+    runner: Runner, system: Trained, features: Mapping[FrontEnd, Features], ids: Sequence[str]
+) -> dict[str, float]:
+    """Each session's `gender_gap` by the first front end that has it, or 0 for a system without genders."""
+    gaps: dict[str, float] = {}
+    for frontend, ubms in system.gendered_ubms(runner.store).items():
+        if frontend in features and (parts := select(features[frontend].parts, set(ids) - gaps.keys())):
+            gaps |= measure_genders(runner, parts, ubms["f"], ubms["m"])
+    return dict.fromkeys(ids, 0.0) | gaps
 
 
 def _rank(corpus: Corpus, system: Trained, protocol: Protocol, most: int, impostors: Impostors | None = None) -> Rows:
     runner = corpus.runner
     members = score_members(corpus, system.recipe, system.branches, protocol, jointly=True, impostors=impostors)
     tiles = pool_members(corpus, system, protocol, members, impostors) if system.calibration else members[""]
-    gaps, genders = dict.fromkeys(protocol.tests, 0.0), {}
-    for frontend, ubms in system.gendered_ubms(runner.store).items():
-        features = (impostors or corpus).features.get(frontend)
-        gaps |= measure_genders(runner, select(features.parts, gaps) if features else (), ubms["f"], ubms["m"])
-        known = protocol.enrolment.select("model", "session").join(
-            corpus.catalog.sessions["session", "gender"], on="session"
-        )
-        genders = dict(known.select("model", "gender").drop_nulls().iter_rows())
-    parts = rank_candidates(runner, tiles, gaps, genders, most)
+    probes, enrolled = protocol.tests.to_list(), protocol.enrolment.select("model", "session").sort("session")
+    gaps = (impostors and impostors.gaps) or measure_gaps(runner, system, (impostors or corpus).features, probes)
+    heard = measure_gaps(runner, system, corpus.features, enrolled["session"].to_list())
+    models = enrolled.group_by("model").agg(pl.col("session").replace_strict(heard).mean())
+    parts = rank_candidates(runner, tiles, {each: gaps[each] for each in probes}, dict(models.iter_rows()), most)
     runner.name("candidates", runner.index(parts))
     return take(concatenate(Blocks(runner.store, parts)), np.asarray(protocol.tests.rank("ordinal"), np.intp) - 1)

@@ -11,6 +11,7 @@ import polars as pl
 
 from supervox.arrays import Array
 from supervox.corpus.selection import draws, matches, sample, text_of, with_origins
+from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.pipeline.background import Background
 from supervox.pipeline.branches import Branch
@@ -19,7 +20,7 @@ from supervox.recipes.recipe import Recipe
 from supervox.stages.features import Features, read_features
 from supervox.stages.job import Output, stage
 from supervox.store.kinds import IMPOSTORS
-from supervox.store.parts import read_index
+from supervox.store.parts import Parts, read_index
 from supervox.store.store import Digest, Store
 
 
@@ -29,6 +30,9 @@ class Impostors:
     """`session`, `_person`, and the columns that routes and the calibration read."""
     features: dict[FrontEnd, Features]
     speakers: dict[Branch, dict[str, int]]
+    tests: dict[Branch, Parts]
+    """In a published system, these and the gender `gaps` take the place of the features' parts."""
+    gaps: dict[str, float]
 
 
 def draw_impostors(recipe: Recipe, background: pl.DataFrame) -> pl.DataFrame:
@@ -67,22 +71,26 @@ def save_impostors(
     return runner.run_here(job)
 
 
-def open_impostors(store: Store, digest: Digest, recipe: Recipe, most: int) -> Impostors:
+def open_impostors(store: Store, digest: Digest | None, recipe: Recipe, most: int = 2**31) -> Impostors:
     """Those of the first `most` speakers."""
-    arrays, parents = store.read(digest), store.header(digest).parents
-    ids = arrays["session"].tolist()
+    if digest is None:
+        raise SupervoxError("This system keeps no background speakers to set a threshold by. Give a --threshold")
+    arrays, header = store.read(digest), store.header(digest)
+    ids, parts = arrays["session"].tolist(), {role: read_index(store, each) for role, each in header.parents.items()}
     columns = dict(zip(arrays["column"].tolist(), arrays["value"].T.tolist(), strict=True))
     table = pl.DataFrame({"session": ids, "_person": arrays["person"], **columns})
+    features = [Features((), dict(zip(ids, frames, strict=True)), {}) for frames in header.summary.get("frames", ())]
+    features = features or [read_features(store, parts[f"features_{at}"]) for at in range(len(recipe.front_ends))]
+    branches = {name: Branch(*name.split("/")) for name in arrays["branch"].tolist()}
     return Impostors(
         table.with_columns(pl.col(list(columns)).replace("", None)).filter(pl.col("_person") < most),
+        dict(zip(recipe.front_ends, features, strict=True)),
         {
-            frontend: read_features(store, read_index(store, parents[f"features_{number}"]))
-            for number, frontend in enumerate(recipe.front_ends)
+            branch: dict(zip(ids, numbers, strict=True))
+            for branch, numbers in zip(branches.values(), arrays["speaker"].T.tolist(), strict=True)
         },
-        {
-            Branch(*name.split("/")): dict(zip(ids, numbers, strict=True))
-            for name, numbers in zip(arrays["branch"].tolist(), arrays["speaker"].T.tolist(), strict=True)
-        },
+        {branch: parts[f"tests/{name}"] for name, branch in branches.items() if f"tests/{name}" in parts},
+        dict(zip(ids, header.summary.get("gaps", ()), strict=False)),
     )
 
 

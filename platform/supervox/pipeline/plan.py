@@ -8,7 +8,7 @@ import polars as pl
 
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, label_leaks, with_audio
+from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, label_leaks, revealed, with_audio
 from supervox.corpus.protocol import Lists, Protocol
 from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
@@ -136,7 +136,7 @@ class Plan:
     @property
     def _trained_on(self) -> pl.DataFrame:
         if isinstance(self._source, Trained):
-            return self._source.sessions
+            return revealed(self._source.sessions, self._catalog)
         ids = [self._background["session"], *([named.sessions] if (named := self._lists.calibration) else [])]
         return self._catalog.sessions.filter(pl.col("session").is_in(pl.concat(ids).implode()))
 

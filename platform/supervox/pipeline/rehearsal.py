@@ -66,6 +66,9 @@ class Rehearsal(Runner):
     def has(self, digest: Digest) -> bool:
         return digest not in self.notes.made_up
 
+    def adopt(self, digest: Digest) -> None:
+        pass
+
     def begin(self, title: str, total: int, stored: int = 0) -> Bar:
         with self.notes.lock:
             self.notes.titles[self.branch], step = title, self.notes.steps.setdefault(title, Step())

@@ -68,7 +68,8 @@ def score_members(
         runner, frontend = corpus.runner.on_branch(branch.label), recipe.design(branch.member, branch.route).frontend
         enrolled = tested = Sessions(runner, corpus.features[frontend], role)
         if impostors:
-            tested = Sessions(runner, impostors.features[frontend], "background", impostors.speakers[branch])
+            speakers, ready = impostors.speakers[branch], impostors.tests.get(branch)
+            tested = Sessions(runner, impostors.features[frontend], "background", speakers, ready)
         return _score_branch(enrolled, tested, branches[branch], share, jointly)
 
     scored = over_branches(corpus.runner.pool, route_trials(corpus.catalog, recipe, protocol, branches), score)

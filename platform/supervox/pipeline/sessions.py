@@ -34,6 +34,8 @@ class Sessions:
     role: str
     speakers: Mapping[str, int] | None = None
     """For background sessions that are tested: each one's speaker within the branch's background."""
+    tests: Parts | None = None
+    """The sessions as the back end represents them, where a published system has that instead of their features."""
     _derived: dict[tuple[object, ...], dict[Digest, Piece]] = field(default_factory=dict)
 
     def statistics(self, ubm: Digest, ids: Collection[str]) -> Parts:

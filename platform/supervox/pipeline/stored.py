@@ -22,6 +22,7 @@ from supervox.store.store import Digest, Store
 
 class StoredSystem(Protocol):
     ubm: Digest
+    pieces: dict[str, Digest]  # of the back end, by role
     tile_shape: tuple[int, int]  # the usual numbers of models and tests
 
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts: ...
@@ -33,6 +34,12 @@ def open_stored(store: Store, digest: Digest) -> StoredSystem:
     return _NODES[store.header(digest).kind](store, digest)
 
 
+def leaf_of(store: Store, digest: Digest) -> Digest:
+    """The back end within any normalisation."""
+    header = store.header(digest)
+    return leaf_of(store, header.parents["inner"]) if header.kind is kinds.NORMALISED else digest
+
+
 class _Leaf:
     def __init__(self, store: Store, digest: Digest) -> None:
         self.digest, self.settings, self.pieces = digest, store.header(digest).settings, store.header(digest).parents
@@ -42,7 +49,7 @@ class _Leaf:
         self.ubm = self.pieces["ubm"]
 
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
-        tests = self._tests(sessions, ids, title)
+        tests = select(sessions.tests, ids) if sessions.tests else self._tests(sessions, ids, title)
         return tests if sessions.speakers is None else add_speakers(sessions.runner, tests, sessions.speakers)
 
     def _tests(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
@@ -89,7 +96,7 @@ class _Normalised:
     def __init__(self, store: Store, digest: Digest) -> None:
         self._parents = store.header(digest).parents
         self._inner = open_stored(store, self._parents["inner"])
-        self.ubm, self.tile_shape = self._inner.ubm, self._inner.tile_shape
+        self.ubm, self.pieces, self.tile_shape = self._inner.ubm, self._inner.pieces, self._inner.tile_shape
 
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
         tests = self._inner.represent(sessions, ids, title)

@@ -7,6 +7,7 @@ import polars as pl
 
 from supervox.models.nap import PairWeights
 from supervox.pipeline.background import Background
+from supervox.pipeline.borrowing import Borrower
 from supervox.pipeline.branches import Branch, over_branches
 from supervox.pipeline.sessions import Corpus, Sessions
 from supervox.pipeline.stored import open_stored
@@ -28,39 +29,44 @@ def train_branches(corpus: Corpus, backgrounds: Mapping[Branch, Background]) -> 
     def train(branch: Branch, background: Background) -> Digest:
         design, runner = background.design, corpus.runner.on_branch(branch.label)
         features = corpus.features[design.frontend]
-        ubm = train_ubm(
+        sessions, borrowed = Sessions(runner, features, "background"), Borrower(runner, design, branch)
+        ubm = borrowed.ubm() or train_ubm(
             runner, select(features.parts, background.ubm), features.frames, design.frontend, design.ubm, design.seed
         )
-        sessions = Sessions(runner, features, "background")
-        return _normalise(sessions, background, _BACK_ENDS[design.backend](sessions, background, ubm))
+        nap = (borrowed.nap(ubm) or _nap(sessions, background, ubm)) if design.nap_rank else None
+        system = borrowed.backend(ubm, nap) or _BACK_ENDS[design.backend](sessions, background, ubm, nap)
+        return borrowed.norm(system) or _normalise(sessions, background, system)
 
     return over_branches(corpus.runner.pool, backgrounds, train)
 
 
-def _space(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
-    design, runner, nap = background.design, sessions.runner, None
-    if design.nap.rank:
-        statistics = sessions.statistics(ubm, background.nap["session"].to_list())
-        table = pl.DataFrame({"session": ids_of(statistics)}).join(background.nap, on="session", maintain_order="left")
-        columns = {column.name.removeprefix("_"): column.to_numpy() for column in table.drop("session")}
-        pairs = PairWeights.of(design.nap.pairs, columns, len(table))
-        nap = train_nap(runner, statistics, pairs, ubm, design.supervectors.relevance, design.nap.rank, design.seed)
-    return runner.run_here(space_node(supervectors=design.supervectors, ubm=ubm, nap=nap))
+def _nap(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+    design, statistics = background.design, sessions.statistics(ubm, background.nap["session"].to_list())
+    table = pl.DataFrame({"session": ids_of(statistics)}).join(background.nap, on="session", maintain_order="left")
+    columns = {column.name.removeprefix("_"): column.to_numpy() for column in table.drop("session")}
+    pairs = PairWeights.of(design.nap.pairs, columns, len(table))
+    return train_nap(
+        sessions.runner, statistics, pairs, ubm, design.supervectors.relevance, design.nap.rank, design.seed
+    )
 
 
-def _svm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
-    runner, space = sessions.runner, _space(sessions, background, ubm)
+def _space(sessions: Sessions, background: Background, ubm: Digest, nap: Digest | None) -> Digest:
+    return sessions.runner.run_here(space_node(supervectors=background.design.supervectors, ubm=ubm, nap=nap))
+
+
+def _svm(sessions: Sessions, background: Background, ubm: Digest, nap: Digest | None) -> Digest:
+    runner, space = sessions.runner, _space(sessions, background, ubm, nap)
     negatives = make_vectors(runner, "negatives", sessions.statistics(ubm, background.negatives), space)
     return train_svm(runner, space, negatives, background.speakers(ids_of(negatives)))
 
 
-def _gmm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+def _gmm(sessions: Sessions, background: Background, ubm: Digest, _nap: Digest | None) -> Digest:
     return sessions.runner.run_here(gmm_node(gmm=background.design.gmm, space=_kl_space(sessions, background, ubm)))
 
 
-def _sparse(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+def _sparse(sessions: Sessions, background: Background, ubm: Digest, nap: Digest | None) -> Digest:
     design, runner, atoms = background.design, sessions.runner, None
-    settings, space = design.sparse, _space(sessions, background, ubm)
+    settings, space = design.sparse, _space(sessions, background, ubm, nap)
     node = partial(atomiser_node, atoms=settings.atoms, space=space, frame_seconds=design.frontend.shift_ms / 1000)
     atomiser = runner.run_here(node(background=None))
     if background.atoms:
@@ -79,7 +85,7 @@ def _sparse(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
     )
 
 
-def _own_gmm(sessions: Sessions, background: Background, ubm: Digest) -> Digest:
+def _own_gmm(sessions: Sessions, background: Background, ubm: Digest, _nap: Digest | None) -> Digest:
     design = background.design
     return sessions.runner.run_here(own_gmm_node(own_gmm=design.own_gmm, ubm=ubm, seed=design.seed))
 

@@ -25,15 +25,17 @@ class Trained:
     impostors: Digest | None
     sessions: pl.DataFrame  # session, speaker, audio
     pieces: dict[str, Digest]
+    origin: str
+    """The digest of the system as it was trained, which publishing keeps."""
 
     def gendered_ubms(self, store: Store) -> dict[FrontEnd, dict[str, Digest]]:
         """A female and a male UBM for each front end that has both."""
-        found = {}
-        for member, route, _ in sorted(self.branches, reverse=True):
+        found: dict[FrontEnd, dict[str, Digest]] = {}
+        for member, route, _ in sorted(self.branches):
             both = {gender: self.branches.get(Branch(member, route, gender)) for gender in "fm"}
             ubms = {gender: open_stored(store, digest).ubm for gender, digest in both.items() if digest}
             if len(ubms) == 2:
-                found[self.recipe.design(member, route).frontend] = ubms
+                found.setdefault(self.recipe.design(member, route).frontend, ubms)
         return found
 
 
@@ -75,6 +77,7 @@ def open_system(store: Store, digest: Digest) -> Trained:
         header.parents.get("impostors"),
         sessions.with_columns(pl.col("speaker", "audio").replace("", None)),
         {name: Digest(text) for name, text in header.summary["pieces"].items()},
+        header.summary.get("origin", digest),
     )
 
 

@@ -18,6 +18,7 @@ from supervox.systems.own_gmm import OwnGmmSettings
 from supervox.systems.space import SupervectorSettings
 
 type Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
+type Source = str | dict[Literal["f", "m"], str] | None
 
 
 class UbmSettings(Settings):
@@ -98,6 +99,15 @@ class NormSettings(Settings):
         return self.top or min(cohort, max(10, min(cohort // 4, 300)))
 
 
+class Borrowed(Settings):
+    """Stages to take from a system, or from an artifact for each gender, instead of training them."""
+
+    ubm: Source = None
+    nap: Source = None
+    backend: Source = None
+    norm: Source = None
+
+
 class Design(Settings):
     """One back end, from front end to normalisation."""
 
@@ -112,6 +122,7 @@ class Design(Settings):
     sparse: SparseSettings = SparseSettings()
     own_gmm: OwnGmmSettings = OwnGmmSettings()
     norm: NormSettings = NormSettings()
+    borrow: Borrowed = Borrowed()
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:

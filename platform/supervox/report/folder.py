@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 import xarray as xr
@@ -22,17 +21,17 @@ from supervox.report.evaluation import Evaluation
 from supervox.report.identification import decision_tables, decisions_dataset, judge_decisions
 from supervox.report.page import Section, identification_sections, run_page, score_sections, sweep_page
 from supervox.report.results import scores_dataset
+from supervox.report.run_files import ARTIFACTS, METRICS, STORES, VARIANTS, named_urls, sweep_metrics
 from supervox.report.score_files import score_rows, write_csv, write_zarr
 from supervox.report.summaries import NAMES
 from supervox.store.dataset import open_dataset
 
-ARTIFACTS, VARIANTS = "artifacts.json", "variants.json"
 MOST_CSV_ROWS = 20_000_000
 
 _OWN = (
-    ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", "metrics.json",
+    ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", METRICS,
     "report.html", "det.pdf", "det.png", "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
-    "decisions.csv", "candidates.csv",
+    "decisions.csv", "candidates.csv", STORES,
 )  # fmt: skip
 
 
@@ -45,7 +44,7 @@ class OutputFolder:
         nearest = next(each for each in (self.path.absolute(), *self.path.absolute().parents) if each.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise SupervoxError(f"Cannot write to {self.path}: {nearest} is not a writable folder")
-        ours = system_url(self.path) or _entry(self.path / VARIANTS, "variants")
+        ours = named_urls(self.path) or sweep_metrics(self.path)
         if not ours and (foreign := [name for name in _OWN if (self.path / name).exists()]):
             raise SupervoxError(
                 f"{self.path} holds {listing(foreign)}, which supervox did not write. Choose another --out"
@@ -61,10 +60,12 @@ class OutputFolder:
             else:
                 result, sections = _write_scores(draft, title, outcome, evaluation), score_sections(outcome, evaluation)
             _write_json(draft / ARTIFACTS, urls)
+            if others := runner.store.places[1:]:
+                _write_json(draft / STORES, {"others": list(map(str, others))})
             (draft / "resolved-recipe.toml").write_text(as_toml(outcome.system.recipe), "utf-8")
             (draft / "report.html").write_text(run_page(title, outcome, sections), "utf-8")
             if "metrics" in result.attrs:
-                _write_json(draft / "metrics.json", result.attrs["metrics"])
+                _write_json(draft / METRICS, result.attrs["metrics"])
             if not bad.is_empty():
                 write_csv(draft / "skipped_sessions.csv", [bad])
             if "score" in result:
@@ -108,16 +109,6 @@ class OutputFolder:
             ) from None
 
 
-def system_url(folder: Path) -> str | None:
-    """The system that a folder's run trained or used, if supervox wrote the folder."""
-    url = _entry(folder / ARTIFACTS, "system")
-    return url if isinstance(url, str) else None
-
-
-def sweep_metrics(folder: Path) -> dict[str, Any]:
-    return dict(_entry(folder / VARIANTS, "variants"))
-
-
 def _write_scores(folder: Path, title: str, outcome: Outcome, evaluation: Evaluation | None) -> xr.Dataset:
     store, system = outcome.corpus.runner.store, outcome.system
     if outcome.scores is None:
@@ -143,13 +134,6 @@ def _write_decisions(
         if judged.detection:
             _write_det(folder, plots.det_plot({title: judged.detection}))
     return result, identification_sections(result, judged)
-
-
-def _entry(path: Path, name: str) -> Any:
-    try:
-        return json.loads(path.read_bytes())[name]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
 
 
 def _write_json(path: Path, value: object) -> None:

@@ -1,5 +1,6 @@
 """Figures as rows of text, for the terminal and the report alike."""
 
+import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -133,6 +134,15 @@ def as_text(table: Table) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in table)
     return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def as_html(table: Table, caption: str) -> str:
+    """For a notebook."""
+    rows = (
+        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+        for tag, row in zip(["th", *["td"] * len(table)], table, strict=False)
+    )
+    return f"<p>{html.escape(caption)}</p><table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
 def _with_interval(name: str, value: float, interval: Sequence[float] | None) -> str:

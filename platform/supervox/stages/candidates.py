@@ -24,9 +24,9 @@ def measure_genders(runner: Runner, features: Parts, female: Digest, male: Diges
 
 
 def rank_candidates(
-    runner: Runner, tiles: Sequence[Tile], gaps: Mapping[str, float], genders: dict[str, str], most: int
+    runner: Runner, tiles: Sequence[Tile], gaps: Mapping[str, float], model_gaps: dict[str, float], most: int
 ) -> Parts:
-    """`gaps` holds every probe's `gender_gap`, and `genders` the models' where they matter."""
+    """`gaps` holds every probe's `gender_gap`, and `model_gaps` every model's."""
     batches = cut(sorted(gaps), "probe:{}".format, lambda _: 1, 4 * PART_ROWS)
     batch_of = {probe: at for at, batch in enumerate(batches) for probe in batch}
     sources = defaultdict(list)
@@ -34,7 +34,7 @@ def rank_candidates(
         for at in {batch_of[probe] for probe in tile.tests}:
             sources[at].append(tile.scores)
     jobs = [
-        rank(tiles=sources[at], probes=batch, gaps=[gaps[each] for each in batch], genders=genders, most=most)
+        rank(tiles=sources[at], probes=batch, gaps=[gaps[each] for each in batch], model_gaps=model_gaps, most=most)
         for at, batch in enumerate(batches)
     ]
     return runner.map_rows("candidates", jobs, batches)
@@ -50,7 +50,13 @@ def compare_genders(store: Store, *, female: Digest, male: Digest, features: Pie
 
 @stage(CANDIDATES)
 def rank(
-    store: Store, *, tiles: list[Digest], probes: tuple[str, ...], gaps: list[float], genders: dict[str, str], most: int
+    store: Store,
+    *,
+    tiles: list[Digest],
+    probes: tuple[str, ...],
+    gaps: list[float],
+    model_gaps: dict[str, float],
+    most: int,
 ) -> Output:
     """Equal scores go by the model's id. A probe's own score is its best, or the concentration of its sparse code."""
     shape, row_of = (len(probes), most), {probe: row for row, probe in enumerate(probes)}
@@ -59,7 +65,7 @@ def rank(
         tile, concentration = store.read(digest), store.header(digest).summary.get("concentration")
         rows = np.array([row_of.get(probe, -1) for probe in tile["session"].tolist()])
         rows, models = rows[wanted := rows >= 0], tile["model"].astype(object)
-        lost = handicaps(np.array([genders.get(model, "") for model in models]), np.array(gaps)[rows]).T
+        lost = handicaps(np.array([model_gaps[model] for model in models]), np.array(gaps)[rows]).T
         scores = tile["score"].T[wanted] - lost
         sureness = np.array(concentration, np.float32)[wanted, None] - lost if concentration else scores
         leaders = np.argsort(-scores, kind="stable")[:, :most]

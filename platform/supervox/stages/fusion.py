@@ -58,8 +58,16 @@ def fuse_tiles(
 
 @stage(CALIBRATION)
 def calibrate(
-    _store: Store, *, side: SideInformation, prior: float, scores: Rows, facts: Rows, is_target: Array
+    _store: Store,
+    *,
+    side: SideInformation,
+    prior: float,
+    tiles: list[Digest],
+    scores: Rows,
+    facts: Rows,
+    is_target: Array,
 ) -> Output:
+    """The scores were read from the `tiles`, which are named for the lineage."""
     fitted = Calibration.fit(side, dict(sorted(scores.items())), dict(sorted(facts.items())), is_target, prior)
     if not any(each[is_target].mean() > each[~is_target].mean() for each in scores.values()):
         raise SupervoxError("The calibration's target trials score no higher than its others. Check their labels")

@@ -81,6 +81,13 @@ class Job:
     def call(self, store: Store) -> partial[Digest]:
         return partial(_execute, Job(self.stage, self.arguments), self.key, store, self.made())
 
+    def write(self, store: Store, /, **made: Any) -> tuple[Digest, bool]:
+        """Compute and store it. Also says whether the result is lasting."""
+        output = self.stage.compute(store, **self.arguments, **made)
+        return store.put(
+            self.stage.kind, output.arrays, self.provenance() | {"summary": output.summary}
+        ), output.lasting
+
     def provenance(self) -> dict[str, Any]:
         """The arguments that a reader of the artifact cares for."""
         settings: dict[str, Any] = {}
@@ -96,9 +103,8 @@ class Job:
 
 
 def _execute(job: Job, key: str, store: Store, made: dict[str, Any]) -> Digest:
-    output = job.stage.compute(store, **job.arguments, **made)
-    digest = store.put(job.stage.kind, output.arrays, job.provenance() | {"summary": output.summary})
-    if output.lasting:
+    digest, lasting = job.write(store, **made)
+    if lasting:
         store.record(key, digest)
     return digest
 

@@ -10,8 +10,10 @@ from supervox.corpus.overlap import overlapped
 from supervox.stages.costs import Sizes, memory_by_stage
 from supervox.stages.job import Job, Output, stage
 from supervox.stages.progress import Bar, Progress
+from supervox.store.copying import copy_artifacts
 from supervox.store.kinds import INDEX
 from supervox.store.lease import Lease
+from supervox.store.lineage import ancestry
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store
 from supervox.store.uploading import more_to_do
@@ -81,8 +83,22 @@ class Runner:
         """For a job that only writes down its arguments."""
         return self.find(job) or self.lease.hold(job.call(self.store)())
 
+    def adopt(self, digest: Digest) -> None:
+        """Copy another store's artifact, with all that it needs, into this one."""
+        needed = ancestry(self.store, [self.lease.hold(digest)], needed_only=True)
+        copy_artifacts(self.store, Store(self.store.location), needed)
+
     def index(self, parts: Parts) -> Digest:
-        return self.run_here(index(rows=[(piece.layers, piece.ids) for piece in parts]))
+        return self.run_here(_index_job(parts))
+
+
+def write_index(store: Store, parts: Parts) -> Digest:
+    """Outside a run, with no record."""
+    return _index_job(parts).write(store)[0]
+
+
+def _index_job(parts: Parts) -> Job:
+    return index(rows=[(piece.layers, piece.ids) for piece in parts])
 
 
 def jobs_per_task(jobs: int) -> int:

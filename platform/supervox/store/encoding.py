@@ -56,9 +56,13 @@ def decode(metadata: dict[str, Any], chunks: Mapping[str, bytes]) -> Array:
     return np.asarray(values[: count * math.prod(row)].reshape(count, *row))
 
 
-def chunk_names(metadata: Mapping[str, Any]) -> list[str]:
+def chunk_count(metadata: Mapping[str, Any]) -> int:
     shape, rows = metadata["shape"], metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
-    return [f"c/{number}" + "/0" * len(shape[1:]) for number in range(-(-shape[0] // rows) * all(shape))]
+    return max(0, int(-(-shape[0] // rows) * all(shape)))
+
+
+def chunk_names(metadata: Mapping[str, Any]) -> list[str]:
+    return [f"c/{number}" + "/0" * len(metadata["shape"][1:]) for number in range(chunk_count(metadata))]
 
 
 def _metadata(variable: Variable, shape: tuple[int, ...], rows: int) -> dict[str, Any]:

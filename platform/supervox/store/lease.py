@@ -40,9 +40,13 @@ class Lease:
             system.rm_file(path)
 
     def _keep_renewing(self) -> None:
-        while not self._ended.wait(self._seconds / 30):
-            with suppress(SupervoxError):  # the run's own writes will report a failing store
-                self._renew()
+        """Soon after it comes to hold more, so that `gc` sees that; a long claim less often."""
+        written, due = 0, time.monotonic() + self._seconds / 30
+        while not self._ended.wait(min(self._seconds / 30, 1 + written / 5000)):
+            if len(self._held) > written or time.monotonic() > due:
+                written, due = len(self._held), time.monotonic() + self._seconds / 30
+                with suppress(SupervoxError):  # the run's own writes will report a failing store
+                    self._renew()
 
     def _renew(self) -> None:
         claim = {"expires": time.time() + self._seconds, "artifacts": sorted(self._held.copy())}

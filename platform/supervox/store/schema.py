@@ -26,7 +26,10 @@ class Ragged(NamedTuple):
 @dataclass(frozen=True)
 class Kind:
     name: str
+    meaning: str
     variables: tuple[Variable, ...] = ()
+    needs: tuple[str, ...] = ()
+    """Patterns for the roles of the parents that it cannot be used without, where it has them."""
 
     @property
     def rows(self) -> str:

@@ -11,7 +11,8 @@ import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from supervox.arrays import Array
@@ -20,7 +21,7 @@ from supervox.corpus.overlap import ahead, overlapped
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 from supervox.store import cache
-from supervox.store.encoding import ROOT, chunk_names, decode, encode
+from supervox.store.encoding import ROOT, chunk_count, chunk_names, decode, encode
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind
 from supervox.store.uploading import in_the_background
@@ -52,6 +53,13 @@ class Header:
         return KINDS[self.attributes["kind"]]
 
     @property
+    def files(self) -> dict[str, str]:
+        """The digest of each file but the root. Paths come from the arrays, so none can lead out of the group."""
+        listed = self.attributes["files"]
+        paths = (f"{name}/{path}" for name in sorted(self.arrays) for path in (*chunk_names(self.arrays[name]), ROOT))
+        return {path: listed[path] for path in paths}
+
+    @property
     def size(self) -> int:
         """Roughly, in bytes."""
         return sum(4 * math.prod(array["shape"]) for array in self.arrays.values())
@@ -69,12 +77,31 @@ class Header:
         """The artifacts that this one took whole, by the part that they played."""
         return {role: Digest(text) for role, text in self.attributes["parents"].items() if isinstance(text, str)}
 
+    @property
+    def needs(self) -> dict[str, Digest]:
+        """The parents without which it cannot be used."""
+        patterns = self.kind.needs
+        return {role: each for role, each in self.parents.items() if any(fnmatchcase(role, name) for name in patterns)}
+
+    def check(self) -> None:
+        """Anyone can write a root whose digest is its name, so its claims are held against the schema."""
+        expected = {
+            each.name: (each.dtype.replace("str", "string"), list(each.dimensions)) for each in self.kind.variables
+        }
+        found = {name: (each["data_type"], each["dimension_names"]) for name, each in self.arrays.items()}
+        chunks = sum(chunk_count(each) + 1 for each in self.arrays.values())
+        listed = self.attributes["files"]
+        if found != expected or chunks != len(listed) or self.files != listed:
+            raise ValueError
+
 
 @dataclass(frozen=True)
 class Store:
     location: Location
     others: tuple[Location, ...] = ()
     """Stores that are read for artifacts which this one lacks, and never written."""
+    sources: tuple[Location, ...] = ()
+    """Likewise, but their records are trusted too, so that what they have computed is not computed again."""
     visit: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Scopes the cache, so that each run checks for itself what is stored."""
 
@@ -90,28 +117,59 @@ class Store:
                 self._decoded(digest, name, metadata, files)
         return digest
 
+    def also_reading(self, other: "Store") -> "Store":
+        return replace(self, others=tuple(dict.fromkeys((*self.others, *other.places))))
+
+    @property
+    def places(self) -> tuple[Location, ...]:
+        return tuple(dict.fromkeys((self.location, *self.sources, *self.others)))
+
     def record(self, key: str, digest: Digest) -> None:
-        self.write({f"records/{key}": digest.encode()})
+        self.write({f"records/{key}": _record(key, digest)})
+
+    def recorded(self, key: str, store: Location | None = None) -> Digest | None:
+        """What a record names, unless it is absent or damaged."""
+        with self._reporting("read", store), suppress(FileNotFoundError, ValueError):
+            data = ((store or self.location) / f"records/{key}").read()
+            if data == _record(key, digest := Digest(data[:64].decode())):
+                return digest
+        return None
 
     def find(self, key: str) -> Digest | None:
-        """What the computation with this key gave, if that is still here."""
-        for store in (self.location, *self.others):
-            with self._reporting("read"), suppress(FileNotFoundError, ValueError):
-                digest = Digest((store / f"records/{key}").read().decode())
-                place = store / f"artifacts/{digest}"
-                if sha256(root := (place / ROOT).read()) == digest:
-                    cache.roots.keep((self.visit, place.url), root)
-                    return digest
+        """What the computation with this key gave, if that is still there."""
+        for store in (self.location, *self.sources):
+            with self._reporting("read", store), suppress(FileNotFoundError):
+                if digest := self.recorded(key, store):
+                    place = store / f"artifacts/{digest}"
+                    if sha256(root := (place / ROOT).read()) == digest:
+                        cache.roots.keep((self.visit, place.url), root)
+                        return digest
         return None
+
+    def holds(self, digest: Digest) -> bool:
+        return (self.home_of(digest) / f"artifacts/{digest}/{ROOT}").exists()
+
+    def home_of(self, digest: Digest) -> Location:
+        """The first store that has the artifact; failing that, the last."""
+        *earlier, last = self.places
+        return next((each for each in earlier if (each / f"artifacts/{digest}/{ROOT}").exists()), last)
 
     def header(self, digest: Digest) -> Header:
         place, data = self._root(digest)
-        root = json.loads(data)
-        if (found := root["attributes"].get("supervox_format")) != FORMAT:
-            raise SupervoxError(
-                f"{place} has format {found}, and this supervox reads format {FORMAT}. Upgrade supervox"
-            )
-        return Header(place, root["attributes"], root["consolidated_metadata"]["metadata"])
+        try:
+            root = json.loads(data)
+            if (found := root["attributes"]["supervox_format"]) != FORMAT:
+                raise SupervoxError(
+                    f"{place} has format {found}, and this supervox reads format {FORMAT}. Upgrade supervox"
+                )
+            if (kind := root["attributes"]["kind"]) not in KINDS:
+                raise SupervoxError(
+                    f"{place} is of the kind {kind}, which this supervox does not know. Upgrade supervox"
+                )
+            (header := Header(place, root["attributes"], root["consolidated_metadata"]["metadata"])).check()
+        except (ValueError, LookupError, TypeError, ArithmeticError):
+            raise SupervoxError(f"{place} is not a valid supervox artifact") from None
+        return header
 
     def read(self, digest: Digest, names: Iterable[str] | None = None) -> dict[str, Array]:
         """An artifact's arrays, read-only, with every byte checked."""
@@ -119,9 +177,9 @@ class Store:
 
         names = [variable.name for variable in header.kind.variables] if names is None else names
         known = {name: cache.arrays.get((self.visit, digest, name)) for name in names}
-        missing, files = {name for name, array in known.items() if array is None}, header.attributes["files"]
+        missing, files = {name for name, array in known.items() if array is None}, header.files
         paths = [path for path in files if path.partition("/c/")[0] in missing]
-        chunks = self._each(lambda path: self._verified(header.location, path, files[path]), paths)
+        chunks = self._each(lambda path: self.verified(header.location, path, files[path]), paths)
         by_path = dict(zip(paths, chunks, strict=True))
         return {
             name: self._decoded(digest, name, header.arrays[name], by_path) if array is None else array
@@ -143,9 +201,13 @@ class Store:
         with self._reporting("write to"):
             self._each(lambda path: (self.location / path).write(files[path]), list(files))
 
+    def remove(self, paths: Sequence[str]) -> None:
+        with self._reporting("delete from"):
+            self._each(lambda path: (self.location / path).remove(path.count("/") - 1), paths)
+
     @property
     def is_remote(self) -> bool:
-        return any(each.origin for each in (self.location, *self.others))
+        return any(each.origin for each in self.places)
 
     def _each[T](self, request: Callable[[str], T], paths: Sequence[str]) -> list[T]:
         return overlapped(request, paths) if self.is_remote else list(map(request, paths))
@@ -156,25 +218,33 @@ class Store:
         return cache.arrays.keep((self.visit, digest, name), array)
 
     def _root(self, digest: Digest) -> tuple[Location, bytes]:
-        places = [store / f"artifacts/{digest}" for store in (self.location, *self.others)]
+        places = [store / f"artifacts/{digest}" for store in self.places]
         for place in places:
             if root := cache.roots.get((self.visit, place.url)):
                 return place, root
-        place = next((each for each in places[:-1] if (each / ROOT).exists()), places[-1])
-        return place, cache.roots.keep((self.visit, place.url), self._verified(place, ROOT, digest))
+        place = self.home_of(digest) / f"artifacts/{digest}"
+        return place, cache.roots.keep((self.visit, place.url), self.verified(place, ROOT, digest))
 
-    def _verified(self, artifact: Location, path: str, expected: str) -> bytes:
+    def verified(self, artifact: Location, path: str, expected: str) -> bytes:
         with self._reporting("read"), suppress(FileNotFoundError):
             if sha256(data := (artifact / path).read()) == expected:
                 return data
-        raise SupervoxError(f"{artifact / path} is missing or damaged. Delete {artifact} and run again to rebuild it")
+        raise SupervoxError(
+            f"{artifact / path} is missing or damaged. Get another copy or, for a store of your own, "
+            "run `supervox store verify --repair` and then this again"
+        )
 
     @contextmanager
-    def _reporting(self, action: str) -> Iterator[None]:
+    def _reporting(self, action: str, store: Location | None = None) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise SupervoxError(f"Cannot {action} the store {self.location}: {cause(error)}") from None
+            raise SupervoxError(f"Cannot {action} the store {store or self.location}: {cause(error)}") from None
+
+
+def _record(key: str, digest: Digest) -> bytes:
+    """The checksum covers the key, so that a record is void under any other."""
+    return f"{digest} {sha256(f'{key} {digest}'.encode())}\n".encode()
 
 
 def locate(url: str | os.PathLike[str]) -> tuple[Location, Digest] | None:

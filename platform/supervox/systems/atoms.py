@@ -19,7 +19,7 @@ _MOST_CANDIDATES = 1000
 class AtomSettings(Settings):
     seconds: float = Field(default=8, ge=0.5, le=3600)
     most: int = Field(default=100, ge=1, le=_MOST_CANDIDATES)
-    choice: Literal["even", "distinct"] = "even"
+    choice: Literal["even", "distinct", "merged"] = "even"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,12 @@ class Atomiser:
         return {"atoms": ragged(map(self._atoms, sessions["features"])), "speaker": sessions["speaker"]}
 
     def _atoms(self, frames: Array) -> Array:
-        most = self.settings.most
-        stretches = np.array_split(frames, max(1, round(len(frames) * self.frame_seconds / self.settings.seconds)))
+        most, count = self.settings.most, max(1, round(len(frames) * self.frame_seconds / self.settings.seconds))
+        stretches = np.array_split(frames, min(count, most) if self.settings.choice == "merged" else count)
         kept = min(len(stretches), most if self.settings.choice == "even" else _MOST_CANDIDATES)
         stretches = [stretches[(2 * at + 1) * len(stretches) // (2 * kept)] for at in range(kept)]
-        count, centred = map(np.array, zip(*map(self.space.ubm.statistics, stretches), strict=True))
-        vectors = self.space.vectors({"count": count, "centred": centred})
+        counts, centred = map(np.array, zip(*map(self.space.ubm.statistics, stretches), strict=True))
+        vectors = self.space.vectors({"count": counts, "centred": centred})
         return vectors if len(vectors) <= most else vectors[choose_atoms(vectors, most, self._rivals)]
 
     @cached_property

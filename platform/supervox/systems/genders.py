@@ -8,9 +8,9 @@ from supervox.arrays import Array
 from supervox.models.gmm import Gmm
 
 HANDICAP = 1000
-"""Taken from the score of a model whose gender is not the probe's. No cohort has measured such pairs."""
+"""Taken from the score of a model that sounds of the other gender than the probe. No cohort has measured such pairs."""
 
-_CLEAR = 0.1  # nats a frame
+_CLEAR = 0.5  # nats a frame
 _MOST_FRAMES = 1000
 
 
@@ -20,7 +20,7 @@ def gender_gap(ubms: Mapping[str, Gmm], frames: Array) -> float:
     return ubms["f"].mean_log_likelihood(some) - ubms["m"].mean_log_likelihood(some)
 
 
-def handicaps(model_genders: Array, gaps: Array) -> Array:
-    """As (models, probes). A probe that is not clearly of one gender may be of either."""
-    unlike = np.where(model_genders[:, None] == "f", gaps < -_CLEAR, (model_genders[:, None] == "m") & (gaps > _CLEAR))
-    return unlike * np.float32(HANDICAP)
+def handicaps(model_gaps: Array, probe_gaps: Array) -> Array:
+    """As (models, probes). Both sides go by their sound, since some voices do not sound as they are labelled."""
+    models, probes = (np.sign(gaps) * (abs(gaps) > _CLEAR) for gaps in (model_gaps, probe_gaps))
+    return np.asarray((np.outer(models, probes) < 0) * np.float32(HANDICAP))

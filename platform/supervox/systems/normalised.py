@@ -97,10 +97,7 @@ class Normalised:
     neighbours: Neighbours | None = None
 
     def represent(self, sessions: Rows) -> Rows:
-        tests = self.inner.represent(sessions)
-        if self.t is None:
-            return tests
-        return tests | (self.t.all_scores(tests) if self.neighbours else self.t.terms(tests))
+        return with_test_terms(self, leaf_of(self).represent(sessions))
 
     def enrol(self, sessions: Rows) -> Rows:
         models = self.inner.enrol(sessions)
@@ -127,6 +124,20 @@ class Normalised:
         elif self.t:
             sides.append((tests["t_mean"][columns], tests["t_deviation"][columns]))
         return np.asarray(sum((scores - mean) / (len(sides) * deviation) for mean, deviation in sides), np.float32)
+
+
+def leaf_of(system: System) -> System:
+    return leaf_of(system.inner) if isinstance(system, Normalised) else system
+
+
+def with_test_terms(system: System, tests: Rows) -> Rows:
+    """Complete tests that the system's leaf has represented."""
+    if not isinstance(system, Normalised):
+        return tests
+    tests = with_test_terms(system.inner, tests)
+    if system.t is None:
+        return tests
+    return tests | (system.t.all_scores(tests) if system.neighbours else system.t.terms(tests))
 
 
 def _without_own(scores: Array, models: Rows, speakers: Array) -> Array:

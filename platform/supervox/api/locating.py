@@ -1,0 +1,96 @@
+"""From what a user names, to recipes, systems and stores."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from supervox.corpus.files import Location
+from supervox.errors import SupervoxError
+from supervox.pipeline.trained import Trained, open_system
+from supervox.recipes.loading import built_in, load_recipe
+from supervox.recipes.recipe import Recipe
+from supervox.report.run_files import named_urls, other_stores
+from supervox.settings import as_list
+from supervox.store.package import find_package
+from supervox.store.store import Digest, Store, locate
+
+type Url = str | os.PathLike[str]
+type Urls = Url | Sequence[Url]
+type Settings = Mapping[str, Any] | None
+
+
+class Found(NamedTuple):
+    store: Store
+    """Reads them all."""
+    named: dict[str, Digest]
+    root: Digest
+    """The system, or the one artifact."""
+
+
+def find(url: Url) -> Found | None:
+    """The artifacts of a run's output folder, of a published system or of an artifact's URL."""
+    folder = Path(url).expanduser()
+    if "system" in (places := {name: found for name, each in named_urls(folder).items() if (found := locate(each))}):
+        homes = dict.fromkeys([*map(Location.of, other_stores(folder)), *(home for home, _ in places.values())])
+        store = Store(places["system"][0], tuple(homes))
+        return Found(store, {name: digest for name, (_, digest) in places.items()}, places["system"][1])
+    if found := locate(url) or find_package(Location.of(url)):
+        return Found(Store(found[0]), {"": found[1]}, found[1])
+    return None
+
+
+def own_store(store: Url, read_through: Urls | None) -> Store:
+    sources = tuple(map(Location.of, as_list(read_through or ())))
+    for source in sources:
+        if not (source.url.startswith("http") or (source / "records").exists()):
+            raise SupervoxError(f"{source} is not a store to read through")
+    return Store(Location.of(store), sources=sources)
+
+
+def require_system(url: Url, store: Store | None = None) -> tuple[Trained, Store]:
+    """A trained system, and `store` made to read it."""
+    if (found := find(url)) is None:
+        raise SupervoxError(
+            f"{Location.of(url)} is not a trained system. Name a published one, or the output folder of a run"
+        )
+    store = found.store if store is None else store.also_reading(found.store)
+    return open_system(store, found.root), store
+
+
+def recipe_or_system(
+    source: Url, store: Store, settings: Settings, *calibration: Url | None
+) -> tuple[Recipe | Trained, Store]:
+    """A built-in recipe's name wins over a folder's."""
+    name = str(Location.of(source)).lower()
+    if (
+        str(source).lower() in built_in()
+        or name.endswith(".toml")
+        or not (Path(source).expanduser().is_dir() or find(source))
+    ):
+        return with_borrowed(load_recipe(source, calibrating(settings, calibration[-1])), store)
+    if settings or any(calibration):
+        raise SupervoxError(f"{Location.of(source)} is trained already, so it takes no settings or calibration lists")
+    return require_system(source, store)
+
+
+def calibrating(settings: Settings, calibration_trials: Url | None) -> Settings:
+    return settings if calibration_trials is None else {**(settings or {}), "calibration.enabled": True}
+
+
+def with_borrowed(recipe: Recipe, store: Store) -> tuple[Recipe, Store]:
+    """The recipe with digests for the places that it borrows from, since it is stored, and a store that reads those."""
+
+    def resolved(value: Any, borrowing: bool) -> Any:
+        nonlocal store
+        if isinstance(value, dict):
+            return {key: resolved(each, borrowing or key == "borrow") for key, each in value.items()}
+        if not (borrowing and isinstance(value, str)) or re.fullmatch("[0-9a-f]{64}", value):
+            return value
+        if (found := find(value)) is None:
+            raise SupervoxError(f"Cannot borrow from {Location.of(value)}: it is neither an artifact nor a system")
+        store = store.also_reading(found.store)
+        return str(found.root)
+
+    return Recipe(**resolved(recipe.model_dump(), False)), store

@@ -1,0 +1,61 @@
+"""The card of a published system: what trained it, how it scored, and what of people's voices it holds."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import polars as pl
+import tomli_w
+
+from supervox.pipeline.publishing import Contents
+from supervox.pipeline.trained import Trained
+from supervox.report.summaries import as_text, identification_tables, method_note, metrics_table
+
+_VOICE_DATA = {
+    "vectors": "supervectors of background sessions (SVM negatives, Z cohort, impostors for thresholds)",
+    "atoms": "supervectors of stretches of speech",
+    "svm_models": "speaker models",
+    "adapted_models": "speaker models",
+    "own_gmms": "speaker models",
+    "features": "speech frames of background sessions, from which voices could be rebuilt",
+}
+
+
+def write_card(
+    system: Trained, recipe: Mapping[str, Any], contents: Contents, kinds: Collection[str], metrics: Mapping[str, Any]
+) -> str:
+    sessions = system.sessions
+    spans = sessions["audio"].str.extract_all(r" [\d.]+-[\d.]+").explode().str.strip_chars().str.split("-")
+    seconds = spans.cast(pl.List(pl.Float64)).list.eval(pl.element().diff()).list.last().sum()
+    hours = f", {seconds / 3600:,.1f} hours" if seconds else ""
+    choices = {
+        "Background session and speaker ids": contents.ids,
+        "Digests of speaker ids and of audio, for leak checks": contents.digests,
+        "Enrolled models, under their own ids": contents.models,
+        "Impostors, without which identification needs a given threshold": "impostors" in kinds,
+    }
+    sections = {
+        "Trained on": [
+            f"{len(sessions):,} sessions of {sessions['speaker'].drop_nulls().n_unique():,} named speakers{hours}."
+        ],
+        "Scores": [
+            "Calibrated log-likelihood ratios." if system.calibration else "Not calibrated: they set no threshold.",
+            *_results(metrics),
+        ],
+        "Contents": [
+            "No audio, paths or credentials. Voice data is biometric, and this holds:",
+            *(f"- {text}" for text in dict.fromkeys(text for kind, text in _VOICE_DATA.items() if kind in kinds)),
+            "- UBMs, and any NAP directions, which are sums over all training speakers",
+            *(f"{name}: {'included' if included else 'not included'}." for name, included in choices.items()),
+        ],
+        "Recipe": [tomli_w.dumps(recipe)],
+    }
+    body = "\n\n".join("\n".join([title, "-" * len(title), *lines]) for title, lines in sections.items())
+    return f"A supervox speaker recognition system, from the run's system {system.origin}\n\n{body}"
+
+
+def _results(metrics: Mapping[str, Any]) -> list[str]:
+    if not metrics:
+        return ["The run that it was published from measured no error rates."]
+    if "at_threshold" in metrics:
+        return [as_text(next(identification_tables(metrics)))]
+    return [as_text(metrics_table({"the publisher's": metrics}, "trials")), method_note(metrics)]

@@ -1,0 +1,31 @@
+"""Finding the artifacts that nothing needs any more."""
+
+import time
+from collections.abc import Collection
+
+from supervox.store.inventory import Inventory, leases
+from supervox.store.kinds import FILES
+from supervox.store.lineage import ancestry
+from supervox.store.package import find_package
+from supervox.store.store import Digest, Store
+
+
+def unused(inventory: Inventory, reader: Store, kept: Collection[Digest], recent_seconds: float) -> list[Digest]:
+    """All but the `kept`, the leased and the recent, with their ancestors. `reader` also finds those in other stores.
+
+    The digests of audio files stay too: they are small, and without them every file would be read again.
+    """
+    store, finished, since = inventory.store, set(inventory.finished), time.time() - recent_seconds
+    recent = {
+        digest for digest, files in inventory.files.items() if max(each.modified for each in files.values()) > since
+    }
+    published = [package.root] if (package := find_package(store.location)) else []
+    spared = set(ancestry(reader, [*kept, *published], lenient=True))
+    # Leases are read last, so that a run which began meanwhile is seen.
+    held = {digest for claim in leases(store).values() for digest in claim or ()}
+    spared |= recent | held | set(ancestry(store, (recent | held) & finished - spared, lenient=True))
+    return [
+        digest
+        for digest in sorted(inventory.files)
+        if digest not in spared and not (digest in finished and store.header(digest).kind is FILES)
+    ]

@@ -1,0 +1,59 @@
+"""Copying artifacts between any two file systems. Each is read back, and a repeat skips those that are whole."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from supervox.corpus.files import Location
+from supervox.corpus.overlap import overlapped
+from supervox.errors import SupervoxError
+from supervox.store.encoding import ROOT
+from supervox.store.lineage import ancestry
+from supervox.store.package import CARD, POINTER, Package, draft, find_package, is_zip, pointer_to, write_zip
+from supervox.store.store import Digest, Store
+from supervox.store.verifying import faults_of
+
+_AT_ONCE = 4
+
+
+class Copied(NamedTuple):
+    artifacts: int
+    already_there: int
+    bytes: int
+
+
+def copy_artifacts(source: Store, target: Store, digests: Collection[Digest]) -> Copied:
+    def copy(digest: Digest) -> int:
+        if not faults_of(target, digest):
+            return 0
+        header, size = source.header(digest), 0
+        for path, expected in (*header.files.items(), (ROOT, digest)):
+            size += len(data := source.verified(header.location, path, expected))
+            target.write({f"artifacts/{digest}/{path}": data})
+        if faults := faults_of(target, digest):
+            raise SupervoxError(f"{target.location / faults[0].path} is {faults[0].problem} after copying. Copy again")
+        return size
+
+    sizes = overlapped(copy, list(digests), _AT_ONCE)
+    return Copied(len(sizes), sizes.count(0), sum(sizes))
+
+
+def copy_package(package: Package, target: Location) -> Copied:
+    """A package never changes, so the target must be free or hold this very one."""
+    require_free(target, package.root)
+    if is_zip(target):
+        with draft() as folder:
+            copied = copy_package(package, folder.location)
+            write_zip(folder.location, target)
+        return copied
+    source, store = Store(package.home), Store(target)
+    copied = copy_artifacts(source, store, ancestry(source, [package.root], needed_only=True))
+    store.write({POINTER: pointer_to(package.root)})
+    if expected := source.header(package.root).summary.get("card_sha256"):
+        store.write({CARD: source.verified(package.home, CARD, expected)})
+    return copied
+
+
+def require_free(target: Location, root: Digest) -> None:
+    found = find_package(target)
+    if (found and found.root != root) or (not found and is_zip(target) and target.exists()):
+        raise SupervoxError(f"{target} holds something else, and others may be using it. Choose a new place")

@@ -1,0 +1,24 @@
+"""The reference part of docs/format.md. Print it with `python -m supervox.store.specification`."""
+
+from supervox.store.kinds import KINDS
+from supervox.store.schema import Kind
+
+
+def specification() -> str:
+    return "\n".join(map(_section, KINDS.values()))
+
+
+def _section(kind: Kind) -> str:
+    lines = [f"### `{kind.name}`", "", kind.meaning]
+    if kind.needs:
+        lines[-1] += f" Needs the parents {', '.join(f'`{role}`' for role in kind.needs)}."
+    if kind.variables:
+        lines += ["", "| Variable | Dimensions | Type | Meaning |", "|---|---|---|---|"]
+    for each in kind.variables:
+        attributes = "".join(f"; `{name}` is `{value}`" for name, value in each.attributes)
+        lines.append(f"| `{each.name}` | {', '.join(each.dimensions)} | {each.dtype} | {each.meaning}{attributes} |")
+    return "\n".join([*lines, ""])
+
+
+if __name__ == "__main__":
+    print(specification(), end="")
