@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from supervox.api.locating import Url, find
 from supervox.api.workplace import workplace
@@ -17,6 +18,9 @@ from supervox.store.copying import copy_package
 from supervox.store.lease import Lease
 from supervox.store.package import CARD, Package, draft
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 
 def publish(
     out: Url,
@@ -27,6 +31,7 @@ def publish(
     with_frames: bool = False,
     with_models: bool = False,
     workers: int | None = None,
+    client: "Client | None" = None,
     progress: bool = False,
 ) -> str:
     """Write a run's trained system, whole and without audio, paths or credentials. Returns its card.
@@ -39,13 +44,14 @@ def publish(
         with_frames: Add background speech frames, which GMM scoring needs for Z-norm and for thresholds.
         with_models: Add the models that the run enrolled, for `System.gallery`.
         workers: The number of local workers that represent the impostors.
+        client: A Dask client on this machine to use instead.
     """
     if (found := find(out)) is None:
         raise SupervoxError(f"{Location.of(out)} is not the output folder of a run")
     contents = Contents(with_ids, with_digests, with_frames, with_models)
     with draft() as scratch, draft() as package:
         store = replace(scratch, sources=(found.store.location, *found.store.others))
-        with workplace(store, workers=workers, progress=progress) as place, Lease(store) as lease:
+        with workplace(store, workers=workers, client=client, progress=progress) as place, Lease(store) as lease:
             trained = open_system(store, found.root)
             publisher = Publisher(Runner(store, place.pool, lease, place.progress), trained, package, contents)
             parents = publisher.parents(found.named)

@@ -89,6 +89,8 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
             yield from (f"--set={setting}={_toml(each)}" for setting, each in value.items())
         elif name == "vary":
             yield from (f"--vary={setting}={_toml(as_list(each))[1:-1]}" for setting, each in value.items())
+        elif name == "read_through":
+            yield from (f"--read-through={_public(each)}" for each in as_list(value))
         else:
             yield f"--{name.replace('_', '-')}" + ("" if value is True else f"={_public(value)}")
 
@@ -100,6 +102,8 @@ def _toml(value: Any) -> str:
         return "[" + ", ".join(map(_toml, value)) + "]"
     if value is None:
         raise SupervoxError("A submitted command's settings cannot be None")
+    if isinstance(value, str | os.PathLike):
+        value = _public(value)
     return json.dumps(value.item() if isinstance(value, np.generic) else value, ensure_ascii=False)
 
 

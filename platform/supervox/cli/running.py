@@ -1,7 +1,7 @@
 """The commands that compute."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -23,6 +23,7 @@ from supervox.cli.options import (
     Trials,
     Vary,
     Workers,
+    choices,
     computing,
     settings,
     training,
@@ -139,17 +140,13 @@ def sweep(
     cluster: Cluster = None,
 ) -> None:
     """Run variants of a recipe on shared artifacts, and compare them in one table and one DET plot."""
-    from supervox.recipes.loading import parse_choices
     from supervox.report.run_files import sweep_metrics
 
-    choices: dict[str, list[Any]] = {}
-    for name, values in map(parse_choices, vary or ()):
-        choices.setdefault(name, []).extend(values)
     options = computing(store, out, skip_bad, workers, cluster)
     supervox.sweep(
         recipe,
         catalog,
-        vary=choices,
+        vary=choices(vary),
         enroll=enroll,
         trials=trials,
         settings=settings(overrides),

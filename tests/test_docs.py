@@ -1,0 +1,32 @@
+"""The manual's Python examples, run as they stand."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def examples(page):
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (DOCS / page).read_text())
+    assert blocks
+    return "\n".join(blocks)
+
+
+def test_the_python_guide(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    exec(examples("python.md"), names := {})
+    assert names["match"].speaker == "eve" and names["same"] > names["other"] and names["accuracy"] > 0.7
+
+
+def test_xarray_and_zarr_alone_read_a_run(baseline):
+    """CI also runs this in an environment that has nothing else."""
+    python = os.environ.get("SUPERVOX_PLAIN_PYTHON", sys.executable)
+    checks = """
+import sys
+assert "supervox" not in sys.modules
+assert ubm["means"].shape == (16, 47) and scores["score"].size == 96 and vectors["vector"].shape == (12, 16 * 47)
+"""
+    subprocess.run([python, "-W", "error", "-c", examples("format.md") + checks], cwd=baseline.folder, check=True)
