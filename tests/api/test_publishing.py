@@ -67,7 +67,7 @@ def test_it_holds_no_name_path_or_frame_unless_asked(project, baseline, publishe
         "sessions", lambda table: table.with_columns(pl.col("speaker").replace("synthetic-f10", "synthetic-f00"))
     )
     without_background(project)
-    with pytest.raises(SupervoxError, match="speakers of the background.*synthetic-f00"):
+    with pytest.raises(SupervoxError, match=r"speakers of the background.*synthetic-f00"):
         score(project, checking)
 
     supervox.publish(
