@@ -129,8 +129,7 @@ class Rehearsal(Runner):
         return self._keep(job, {"sha256": digests, "seconds": seconds, "problem": problems}, {})
 
     def _keep(self, job: Job, arrays: dict[str, Any], summary: dict[str, Any]) -> Digest:
-        self.store.record(job.key, digest := self.store.put(job.stage.kind, arrays, {"summary": summary}))
-        return digest
+        return self.store.put(job.stage.kind, arrays, {"summary": summary}, job.key)
 
     def _charge(self, job: Job, read: int = 0) -> None:
         notes, name, arguments = self.notes, job.stage.name, job.arguments

@@ -81,12 +81,11 @@ class Job:
     def call(self, store: Store) -> partial[Digest]:
         return partial(_execute, Job(self.stage, self.arguments), self.key, store, self.made())
 
-    def write(self, store: Store, /, **made: Any) -> tuple[Digest, bool]:
-        """Compute and store it. Also says whether the result is lasting."""
+    def write(self, store: Store, key: str | None = None, /, **made: Any) -> Digest:
+        """Compute and store it, with a record under the `key` if it is lasting."""
         output = self.stage.compute(store, **self.arguments, **made)
-        return store.put(
-            self.stage.kind, output.arrays, self.provenance() | {"summary": output.summary}
-        ), output.lasting
+        attributes = self.provenance() | {"summary": output.summary}
+        return store.put(self.stage.kind, output.arrays, attributes, key if output.lasting else None)
 
     def provenance(self) -> dict[str, Any]:
         """The arguments that a reader of the artifact cares for."""
@@ -103,10 +102,7 @@ class Job:
 
 
 def _execute(job: Job, key: str, store: Store, made: dict[str, Any]) -> Digest:
-    digest, lasting = job.write(store, **made)
-    if lasting:
-        store.record(key, digest)
-    return digest
+    return job.write(store, key, **made)
 
 
 def _describe(value: Any) -> Any:

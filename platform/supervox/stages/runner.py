@@ -94,7 +94,7 @@ class Runner:
 
 def write_index(store: Store, parts: Parts) -> Digest:
     """Outside a run, with no record."""
-    return _index_job(parts).write(store)[0]
+    return _index_job(parts).write(store)
 
 
 def _index_job(parts: Parts) -> Job:

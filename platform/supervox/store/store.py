@@ -1,7 +1,7 @@
 """Reading and writing artifacts, and the records that map computations to them.
 
-Nothing is locked. An artifact's root metadata is written after its chunks, and its record after
-that, so whatever a record leads to is whole.
+Nothing is locked. An artifact's root metadata and its record are written after its chunks, so
+whatever they lead to is whole.
 """
 
 import json
@@ -105,12 +105,15 @@ class Store:
     visit: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Scopes the cache, so that each run checks for itself what is stored."""
 
-    def put(self, kind: Kind, arrays: dict[str, Array], attributes: Mapping[str, Any]) -> Digest:
+    def put(
+        self, kind: Kind, arrays: dict[str, Array], attributes: Mapping[str, Any], key: str | None = None
+    ) -> Digest:
+        """With a `key`, its record too. That counts only beside a whole root, so the two can travel together."""
         root, files = encode(kind, arrays, {"supervox_format": FORMAT, "kind": kind.name, **attributes})
         digest = Digest(sha256(root))
         with in_the_background() if self.is_remote else nullcontext():
             self.write({f"artifacts/{digest}/{path}": data for path, data in files.items()})
-            self.write({f"artifacts/{digest}/{ROOT}": root})
+            self.write({f"artifacts/{digest}/{ROOT}": root} | ({f"records/{key}": _record(key, digest)} if key else {}))
         if self.is_remote:  # the next stage often runs here too
             cache.roots.keep((self.visit, (self.location / f"artifacts/{digest}").url), root)
             for name, metadata in self.header(digest).arrays.items():
