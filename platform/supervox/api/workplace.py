@@ -9,6 +9,7 @@ from supervox.api.locating import Url
 from supervox.cluster.pool import Pool
 from supervox.pipeline.plan import Workplace
 from supervox.report.progress import show_progress
+from supervox.store.package import POINTER
 from supervox.store.store import Store
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def workplace(
     with show_progress(wanted=progress) as listener, Pool(client, workers, _STAGES, cluster=cluster, say=say) as pool:
         # The run's lease is new, so it tells the store from a node's own folder of the same name.
         pool.require_file(f"the store {store.location}", store.location / f"leases/{store.visit}.json")
-        for other in store.others:
-            pool.require_file(f"the store {other}", other / "artifacts")
+        pool.require(
+            other / name for other in store.places[1:] for name in ("artifacts", POINTER) if (other / name).exists()
+        )
         yield Workplace(store, pool, listener, skip_bad)
