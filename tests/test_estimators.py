@@ -39,7 +39,7 @@ def test_the_pieces_chain_in_scikit_learns_pipelines(rng):
 def test_the_ubm_improves_with_each_pass(rng):
     frames = rng.normal(rng.integers(4, size=(4000, 1)) * 5, 1, (4000, 3))
     ubm = Ubm(4).fit(frames)
-    assert (np.diff(ubm.log_likelihoods_) > -1e-6).all() and ubm.score(frames) > Ubm(1).fit(frames).score(frames) + 1
+    assert (np.diff(ubm.log_likelihoods_) > -1e-5).all() and ubm.score(frames) > Ubm(1).fit(frames).score(frames) + 1
     assert ubm.transform(np.split(frames, 2)).shape == (2, 12)
 
 

@@ -10,7 +10,7 @@ from supervox.api.workplace import Options
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.probes import ProbeLists
-from supervox.pipeline.identify import Policy
+from supervox.pipeline.acceptance import Policy
 from supervox.pipeline.plan import Plan
 
 

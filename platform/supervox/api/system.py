@@ -1,6 +1,5 @@
 """A trained system for files and arrays, in this process and with no cluster."""
 
-import os
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,24 +8,20 @@ from typing import Self
 import numpy as np
 
 from supervox.api.locating import Url, require_system
-from supervox.api.reading import read_audio
+from supervox.api.sounds import Audio, each_recording, read_sound
 from supervox.arrays import Array
 from supervox.corpus.files import Location
 from supervox.corpus.selection import Selection
-from supervox.errors import AudioError, SupervoxError
-from supervox.frontend.features import FrontEnd
+from supervox.errors import SupervoxError
+from supervox.pipeline.acceptance import Policy, Threshold
 from supervox.pipeline.direct import Direct, Frames, Side, Voice
 from supervox.pipeline.galleries import read_gallery, write_gallery
-from supervox.pipeline.identify import Policy, Threshold
 from supervox.pipeline.impostors import open_impostors
 from supervox.pipeline.trained import Trained
 from supervox.report.summaries import Table, as_html, threshold_note
 from supervox.store.package import POINTER, draft, find_package, is_zip, pointer_to, write_zip
 from supervox.store.store import Store
 from supervox.systems.interface import UnusableRowsError
-
-type Audio = Url | tuple[Array, int]
-"""A mono file, or mono samples with their rate, as `read_audio` gives them."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,8 +78,7 @@ class System:
 
     def enroll(self, audio: Audio | Sequence[Audio], **columns: str) -> Model:
         """A model from one recording or several. A system with a branch for each gender tells it, unless given."""
-        recordings = [audio] if isinstance(audio, str | os.PathLike | np.ndarray) or _is_sound(audio) else list(audio)
-        if not recordings:
+        if not (recordings := each_recording(audio)):
             raise SupervoxError("A model needs at least one recording")
         with _explaining():
             return Model(
@@ -145,20 +139,7 @@ class System:
         return model.voice
 
     def _hear(self, audio: object) -> Frames:
-        if isinstance(audio, str | os.PathLike):
-            name, frames = str(Location.of(audio)), self._direct.hear(read_audio(audio))
-        elif isinstance(audio, tuple) and _is_sound(audio):
-            name, frames = "The samples", self._direct.hear((_full_scale(np.asarray(audio[0])), int(audio[1])))
-        else:
-            raise SupervoxError("Give audio as a file, or as a tuple of samples and their rate")
-
-        def named(frontend: FrontEnd) -> Array:
-            try:
-                return frames(frontend)
-            except AudioError as error:
-                raise AudioError(f"{name}: {error}") from None
-
-        return named
+        return self._direct.hear(*read_sound(audio))
 
     def __repr__(self) -> str:
         return f"<supervox.System {self._trained.origin[:12]}: {len(self._trained.branches)} branches>"
@@ -229,20 +210,6 @@ class Gallery(MutableMapping[str, Model]):
         if self._side is None:
             self._side = sorted(self), Side.of([self[name].voice for name in sorted(self)])
         return self._side
-
-
-def _is_sound(audio: object) -> bool:
-    return isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], int | np.integer) and int(audio[1]) > 0
-
-
-def _full_scale(samples: Array) -> Array:
-    if samples.squeeze().ndim > 1:
-        raise AudioError(f"The samples have the shape {samples.shape}. Give one channel")
-    if samples.dtype.name in ("int16", "int32"):
-        return np.ravel(samples).astype(np.float32) / np.float32(2 ** (8 * samples.itemsize - 1))
-    if samples.dtype.kind != "f":
-        raise AudioError(f"The samples are {samples.dtype}. Give floats at full scale 1, or int16 or int32")
-    return np.ravel(samples).astype(np.float32, copy=False)
 
 
 def _standard(columns: Mapping[str, str]) -> dict[str, str]:

@@ -23,8 +23,6 @@ from supervox.systems.interface import STRANGER, Pairs
 from supervox.systems.normalised import leaf_of, with_test_terms
 from supervox.systems.sparse import Gallery, Sparse
 
-type Sound = tuple[Array, int]
-"""Mono samples at full scale 1, and their rate."""
 type Frames = Callable[[FrontEnd], Array]
 type Facts = dict[str, Any]
 """`column:NAME` for a catalog's columns, and the `seconds` of speech and the gender `gap` where they matter."""
@@ -74,12 +72,15 @@ class Direct:
         }
         self._calibration = trained.calibration and load_calibration(store, trained.calibration)
 
-    def hear(self, sound: Sound) -> Frames:
+    def hear(self, name: str, samples: Array, rate: int) -> Frames:
         @cache
         def frames(frontend: FrontEnd) -> Array:
-            found, least = frontend.extract(*sound), self._recipe.least_speech_seconds
-            if len(found) * frontend.shift_ms < 1000 * least:
-                raise AudioError(f"less than {least:g} s of speech" if len(found) else "no speech")
+            try:
+                found = frontend.extract(samples, rate)
+            except AudioError as error:
+                raise AudioError(f"{name}: {error}") from None
+            if lack := self._recipe.lack_of_speech(len(found), frontend):
+                raise AudioError(f"{name}: {lack}")
             return found
 
         return frames

@@ -1,88 +1,23 @@
 """A trained system, a gallery and probes in; each probe's candidates, and whether to accept the best, out."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from supervox.arrays import Array, Rows, concatenate, take
+from supervox.arrays import Rows, concatenate, take
 from supervox.corpus.protocol import Protocol
-from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
+from supervox.pipeline.acceptance import Policy, Threshold
 from supervox.pipeline.impostors import Impostors, open_impostors
 from supervox.pipeline.score import pool_members, score_members
 from supervox.pipeline.sessions import Corpus
 from supervox.pipeline.trained import Trained
-from supervox.scoring.open_set import FALSE_ALARMS_NEEDED, speakers_needed, threshold_for
 from supervox.stages.candidates import measure_genders, rank_candidates
 from supervox.stages.features import Features
 from supervox.stages.runner import Runner
 from supervox.store.parts import Blocks, select
-
-DEFAULT_RATE = 0.05
-MOST_CANDIDATES = 1000
-
-_LEAST_SPEAKERS = 8
-_AMPLE = 10  # times the speakers that a rate needs; more would only cost time
-
-
-@dataclass(frozen=True)
-class Policy:
-    """How probes are accepted: above a given threshold, or above one that gives a rate of false alarms."""
-
-    false_alarm_rate: float | None = None
-    threshold: float | None = None
-    candidates: int = 10
-
-    def __post_init__(self) -> None:
-        if self.threshold is not None and (self.false_alarm_rate is not None or not math.isfinite(self.threshold)):
-            raise SupervoxError("Give a finite --threshold or a --false-alarm-rate, but not both")
-        if self.false_alarm_rate is not None and not 1e-9 < self.false_alarm_rate < 1:
-            raise SupervoxError("--false-alarm-rate is a fraction between 0 and 1, such as 0.05 for 5%")
-        if not 1 <= self.candidates <= MOST_CANDIDATES:
-            raise SupervoxError(f"--candidates must be from 1 to {MOST_CANDIDATES:,}")
-
-    @property
-    def rate(self) -> float:
-        return self.false_alarm_rate or DEFAULT_RATE
-
-    @property
-    def most_speakers(self) -> int:
-        return _AMPLE * speakers_needed(self.rate)
-
-    def settle(self, scores: Array, persons: Array) -> "Threshold":
-        """From the impostors' scores."""
-        if (speakers := len(np.unique(persons))) < speakers_needed(self.rate):
-            # Of these speakers and one stranger, each is as likely to score highest.
-            return Threshold(float(scores.max()), 1 / (speakers + 1), speakers)
-        return Threshold(threshold_for(self.rate, scores, persons), self.rate, speakers, True)
-
-    def require(self, speakers: int) -> None:
-        """Refuse what so many background speakers cannot estimate."""
-        needed = speakers_needed(self.false_alarm_rate) if self.false_alarm_rate else _LEAST_SPEAKERS
-        if self.threshold is not None or speakers >= needed:
-            return
-        lowest = math.ceil(1000 * FALSE_ALARMS_NEEDED / max(speakers, 1)) / 1000
-        wanted = f"A false-alarm rate of {self.false_alarm_rate:g}" if self.false_alarm_rate else "A threshold"
-        raise SupervoxError(
-            f"{wanted} needs {needed:,} background speakers to estimate it, and there are {speakers:,} "
-            f"(impostors.max_size limits them). Add speakers, {f'ask for {lowest:g} or more, ' * (lowest < 1)}"
-            "or give a --threshold"
-        )
-
-
-@dataclass(frozen=True)
-class Threshold:
-    value: float
-    """A probe is accepted if its score is higher."""
-    false_alarm_rate: float | None = None
-    """What background speakers lead one to expect; None if the threshold was given."""
-    speakers: int = 0
-    """How many of them set it."""
-    estimated: bool = False
-    """False if they were too few for the default rate, so that it lies above them all."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -13,10 +13,11 @@ from supervox.corpus.protocol import Lists, Protocol
 from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
 from supervox.frontend.features import FrontEnd
+from supervox.pipeline.acceptance import Policy
 from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, route_trials
 from supervox.pipeline.calibration import plan_folds, require_value_pairs, train_calibration
-from supervox.pipeline.identify import Decisions, Policy, identify_probes
+from supervox.pipeline.identify import Decisions, identify_probes
 from supervox.pipeline.impostors import draw_impostors, save_impostors
 from supervox.pipeline.score import Scores, score_protocol
 from supervox.pipeline.sessions import BadSessionsError, Corpus, Identified, identify_sessions, prepare_corpus
@@ -103,7 +104,9 @@ class Plan:
         any_sound = any(each.parts for each in corpus.features.values())
         if not corpus.bad.is_empty() and not (skip_bad and any_sound):
             raise BadSessionsError(corpus.bad)
-        system = self._source if isinstance(self._source, Trained) else self._train(corpus, identified.audio)
+        if isinstance(system := self._source, Recipe):
+            system = self._train(corpus, identified.audio)
+            corpus = replace(corpus, runner=(runner := runner.without_lenders()))
         for name, digest in (system.pieces | {"system": system.digest}).items():
             runner.name(name, runner.lease.hold(digest))
         if self._protocol is None:

@@ -69,6 +69,9 @@ class Rehearsal(Runner):
     def adopt(self, digest: Digest) -> None:
         pass
 
+    def without_lenders(self) -> Runner:
+        return self
+
     def begin(self, title: str, total: int, stored: int = 0) -> Bar:
         with self.notes.lock:
             self.notes.titles[self.branch], step = title, self.notes.steps.setdefault(title, Step())

@@ -120,15 +120,14 @@ def prepare_corpus(
 ) -> Corpus:
     """Extract the features that each front end needs."""
     sources, locations, problems = identified.sources, identified.locations, dict(identified.problems)
-    features, least = {}, recipe.least_speech_seconds
+    features = {}
     for number, (frontend, ids) in enumerate(needs.items(), 1):
         named = runner.on_branch(str(number) if len(needs) > 1 else "")
         wanted = [source for source in sources if source.segment.session in ids]
         found = extract_features(named, wanted, frontend, 60 * recipe.part_minutes)
         for session, frames in found.frames.items():
-            if frames * frontend.shift_ms < 1000 * least:
-                scarce = f"less than {least:g} s of speech (least_speech_seconds)" if frames else "no speech"
-                problems[session] = found.problems.get(session, scarce)
+            if lack := recipe.lack_of_speech(frames, frontend):
+                problems[session] = found.problems.get(session, lack)
         features[frontend] = replace(found, parts=select(found.parts, found.frames.keys() - problems.keys()))
         if features[frontend].parts:
             named.name("features", runner.index(features[frontend].parts))

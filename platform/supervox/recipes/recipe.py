@@ -191,6 +191,11 @@ class Recipe(Design):
         timing = [self.frontend] if self.calibration.side.duration else []
         return list(dict.fromkeys([*(design.frontend for design in designs), *timing]))
 
+    def lack_of_speech(self, frames: int, frontend: FrontEnd) -> str | None:
+        if frames * frontend.shift_ms >= 1000 * self.least_speech_seconds:
+            return None
+        return f"less than {self.least_speech_seconds:g} s of speech (least_speech_seconds)" if frames else "no speech"
+
     def design(self, member: str, route: str) -> Design:
         values = merge(self.model_dump(include=set(Design.model_fields)), self.all_routes[route].model_extra or {})
         where = " with ".join(f"{kind}.{name}" for kind, name in (("fuse", member), ("routes", route)) if name)

@@ -24,6 +24,7 @@ _CODE_SECONDS = 1e-3
 
 _PROCESS_BYTES = 300 << 20
 _NAP_ROUNDS = 6
+_TILE_MODELS = 512, 2048  # at most, and for GMM-UBM
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,10 @@ def memory_by_stage(sizes: Sizes) -> dict[str, int]:
     """The most that a worker holds during each stage that needs much, its cache included."""
     design, vector = sizes.design, 4 * sizes.elements
     frames = 2 * design.frontend.dimensions * sizes.part_seconds * 1000 / design.frontend.shift_ms
-    block, gram = min(2 * PART_ROWS, sizes.sessions) * vector, 3 * 4 * sizes.negatives**2
-    models = block + sizes.background_atoms * (vector + 8 * sizes.background_atoms)
+    block, gram = min(2 * PART_ROWS, sizes.sessions) * vector, 2 * 4 * sizes.negatives**2
+    models = min(_TILE_MODELS[design.backend == "gmm"], sizes.sessions) * vector + sizes.background_atoms * (
+        vector + 8 * sizes.background_atoms
+    )
     tasks = {
         "extract": 2 * sizes.longest_file + 3 * frames,
         "grow_ubm": 3 * 4 * design.frontend.dimensions * sample_size(design.ubm.components),

@@ -88,6 +88,10 @@ class Runner:
         needed = ancestry(self.store, [self.lease.hold(digest)], needed_only=True)
         copy_artifacts(self.store, Store(self.store.location), needed)
 
+    def without_lenders(self) -> "Runner":
+        """For when all that is needed of other stores has been adopted."""
+        return replace(self, store=replace(self.store, others=()))
+
     def index(self, parts: Parts) -> Digest:
         return self.run_here(_index_job(parts))
 

@@ -4,16 +4,13 @@ Nothing is locked. An artifact's root metadata and its record are written after 
 whatever they lead to is whole.
 """
 
-import json
-import math
 import os
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
-from typing import Any, Self
+from typing import Any
 
 from supervox.arrays import Array
 from supervox.corpus.files import Location, cause
@@ -21,78 +18,12 @@ from supervox.corpus.overlap import ahead, overlapped
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 from supervox.store import cache
-from supervox.store.encoding import ROOT, chunk_count, chunk_names, decode, encode
-from supervox.store.kinds import KINDS
+from supervox.store.encoding import ROOT, chunk_names, decode, encode
+from supervox.store.header import FORMAT, Digest, Header, read_header
 from supervox.store.schema import Kind
 from supervox.store.uploading import in_the_background
 
-FORMAT = 1
-
-
-class Digest(str):
-    """The name of an artifact."""
-
-    __slots__ = ()
-
-    def __new__(cls, text: str) -> Self:
-        if not re.fullmatch("[0-9a-f]{64}", text):
-            raise ValueError(f"{text!r} is not a digest")
-        return super().__new__(cls, text)
-
-
-@dataclass(frozen=True, eq=False)
-class Header:
-    """An artifact's root metadata, checked against its name."""
-
-    location: Location
-    attributes: dict[str, Any]
-    arrays: dict[str, Any]
-
-    @property
-    def kind(self) -> Kind:
-        return KINDS[self.attributes["kind"]]
-
-    @property
-    def files(self) -> dict[str, str]:
-        """The digest of each file but the root. Paths come from the arrays, so none can lead out of the group."""
-        listed = self.attributes["files"]
-        paths = (f"{name}/{path}" for name in sorted(self.arrays) for path in (*chunk_names(self.arrays[name]), ROOT))
-        return {path: listed[path] for path in paths}
-
-    @property
-    def size(self) -> int:
-        """Roughly, in bytes."""
-        return sum(4 * math.prod(array["shape"]) for array in self.arrays.values())
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.attributes["settings"])
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return dict(self.attributes["summary"])
-
-    @property
-    def parents(self) -> dict[str, Digest]:
-        """The artifacts that this one took whole, by the part that they played."""
-        return {role: Digest(text) for role, text in self.attributes["parents"].items() if isinstance(text, str)}
-
-    @property
-    def needs(self) -> dict[str, Digest]:
-        """The parents without which it cannot be used."""
-        patterns = self.kind.needs
-        return {role: each for role, each in self.parents.items() if any(fnmatchcase(role, name) for name in patterns)}
-
-    def check(self) -> None:
-        """Anyone can write a root whose digest is its name, so its claims are held against the schema."""
-        expected = {
-            each.name: (each.dtype.replace("str", "string"), list(each.dimensions)) for each in self.kind.variables
-        }
-        found = {name: (each["data_type"], each["dimension_names"]) for name, each in self.arrays.items()}
-        chunks = sum(chunk_count(each) + 1 for each in self.arrays.values())
-        listed = self.attributes["files"]
-        if found != expected or chunks != len(listed) or self.files != listed:
-            raise ValueError
+__all__ = ["FORMAT", "Digest", "Store", "locate"]
 
 
 @dataclass(frozen=True)
@@ -158,21 +89,7 @@ class Store:
         return next((each for each in earlier if (each / f"artifacts/{digest}/{ROOT}").exists()), last)
 
     def header(self, digest: Digest) -> Header:
-        place, data = self._root(digest)
-        try:
-            root = json.loads(data)
-            if (found := root["attributes"]["supervox_format"]) != FORMAT:
-                raise SupervoxError(
-                    f"{place} has format {found}, and this supervox reads format {FORMAT}. Upgrade supervox"
-                )
-            if (kind := root["attributes"]["kind"]) not in KINDS:
-                raise SupervoxError(
-                    f"{place} is of the kind {kind}, which this supervox does not know. Upgrade supervox"
-                )
-            (header := Header(place, root["attributes"], root["consolidated_metadata"]["metadata"])).check()
-        except (ValueError, LookupError, TypeError, ArithmeticError):
-            raise SupervoxError(f"{place} is not a valid supervox artifact") from None
-        return header
+        return read_header(*self._root(digest))
 
     def read(self, digest: Digest, names: Iterable[str] | None = None) -> dict[str, Array]:
         """An artifact's arrays, read-only, with every byte checked."""
@@ -253,6 +170,6 @@ def _record(key: str, digest: Digest) -> bytes:
 def locate(url: str | os.PathLike[str]) -> tuple[Location, Digest] | None:
     """Split an artifact's URL into its store and its digest."""
     location = Location.of(url)
-    if match := re.search(r"(?:^|/)artifacts/([0-9a-f]{64})/?(?=::|\?|$)", location.url):
+    if match := re.search(r"(?:(?<=://)|^|/)artifacts/([0-9a-f]{64})/?(?=::|\?|$)", location.url):
         return Location(location.url[: match.start()] + location.url[match.end() :]), Digest(match[1])
     return None

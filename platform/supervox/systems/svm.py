@@ -63,7 +63,8 @@ class Svm:
 
     def _whole_gram(self) -> Array:
         gram = np.concatenate([block["product"] for block in self.gram])
-        gram += np.tril(gram, -1).T
+        for first in range(0, len(gram), 256):  # a stripe at a time needs no second matrix
+            gram[:, first : first + 256] += np.tril(gram[first : first + 256], first - 1).T
         return gram
 
 
