@@ -10,6 +10,7 @@ import dask.config
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_worker
+from services.machines import wait_until
 
 from supervox import SupervoxError
 from supervox.cluster import remote
@@ -26,8 +27,8 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 def own():
     with (
         LocalCluster(
-            0,
-            1,
+            n_workers=0,
+            threads_per_worker=1,
             processes=False,
             protocol="tcp",
             memory_limit="64GB",
@@ -66,6 +67,14 @@ def test_late_workers_get_work_and_the_graph_stays_small(own, method):
         names = result.result() if method == "reduce" else [each for [each] in result]
         assert pool.worker_memory() > 1 << 30
     assert len(names) == 300 and len(set(names)) == 3 and max(sizes) < 200
+
+
+def test_a_task_meant_for_a_worker_that_left_goes_to_its_successor(own):
+    with Pool(own) as pool:
+        future = pool.submit(partial(abs, -1), "tcp://127.0.0.1:1")
+        wait_until(lambda: own.cluster.scheduler.unrunnable, 5)
+        resize(own, 1)
+        assert future.result(timeout=8) == 1
 
 
 def test_a_cluster_left_without_workers_ends_in_an_error(own, monkeypatch):

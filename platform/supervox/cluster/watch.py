@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 RESUME = "Finished work is stored"
 
 _SILENT_SECONDS = 300
+_SECONDS_BETWEEN_RESCUES = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Watch:
         self._cluster, self._on_failure = cluster, on_failure
         self._ended = threading.Event()
         self._manned = time.monotonic()
+        self._next_rescue = self._manned + _SECONDS_BETWEEN_RESCUES
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._keep_looking, daemon=True).start()
@@ -53,6 +55,9 @@ class Watch:
     def _look(self) -> SupervoxError | None:
         try:
             workers = workers_of(self._cluster.client)
+            if self.workers and time.monotonic() >= self._next_rescue:
+                self._next_rescue = time.monotonic() + _SECONDS_BETWEEN_RESCUES
+                self._cluster.client.run_on_scheduler(_rescue_stranded)
         except Exception:  # Dask has many ways to say so
             return scheduler_lost()
         # A worker that paused for lack of memory may never resume.
@@ -65,6 +70,13 @@ class Watch:
                 return no_workers(alone, paused=bool(workers))
         self._manned = time.monotonic()
         return None
+
+
+def _rescue_stranded(dask_scheduler: Any) -> None:
+    """A task that prefers one worker, at a moment when there are none, would wait for that one for ever."""
+    if dask_scheduler.running:
+        stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+        dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), f"supervox-rescue-{time.time()}")
 
 
 def workers_of(client: "Client") -> dict[str, dict[str, Any]]:
