@@ -32,7 +32,9 @@ def keys_in(folder):
 
 
 def test_a_submitted_run_outlives_its_workers_and_gives_the_local_scores(slurm, fresh, reference, cluster_file, cli):
-    file = cluster_file(**SLURM, jobs=1, cores=2, lifetime="1s", driver={"walltime": "10m"})
+    # The first job has to compile its kernels, so it is in mid-task at its lifetime however fast the machine.
+    setup = "if mkdir kernels; then export NUMBA_CACHE_DIR=$PWD/kernels; fi"
+    file = cluster_file(**SLURM, jobs=1, cores=2, lifetime="1s", setup=setup, driver={"walltime": "10m"})
     fresh.out = fresh.folder / "it's $(all) text"
     said = slurm.run(*cli, "submit", *fresh.arguments(), "--cluster", file, cwd=fresh.folder)
     assert re.fullmatch(r"Submitted job (\d+)\.\nFollow it:  tail -F .*\.log'\nCancel it:  scancel \1\n", said)
