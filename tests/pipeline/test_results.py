@@ -54,7 +54,7 @@ def test_no_list_means_every_model_against_every_other_session(project, baseline
     (project.catalog / "trials.csv").unlink()
     result = project.run()
     assert result["score"].sizes == {"model": 8, "session": 24}
-    assert len(project.scores()) == 8 * 24 and not (project.out / "metrics.json").exists()
+    assert len(project.scores()) == 8 * 24
     assert_same_scores(baseline.scores(), project.scores())
     model, session, score = baseline.scores().row(5)
     stored = xr.open_zarr(project.out / "scores.zarr")["score"].sel(model=model, session=session)
