@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -30,3 +31,14 @@ assert "supervox" not in sys.modules
 assert ubm["means"].shape == (16, 47) and scores["score"].size == 96 and vectors["vector"].shape == (12, 16 * 47)
 """
     subprocess.run([python, "-W", "error", "-c", examples("format.md") + checks], cwd=baseline.folder, check=True)
+
+
+def test_submitting_from_python(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    shutil.copy(DOCS.parent / "deploy/slurm.toml", ".")
+    for name in ("sbatch", "squeue", "scancel"):
+        Path(name).write_text("#!/bin/sh\necho Submitted batch job 41\n")
+        Path(name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.folder), prepend=":")
+    exec("import supervox\n" + examples("clusters.md"), names := {})
+    assert "41" in names["job"].cancel

@@ -7,6 +7,7 @@ import pytest
 
 from supervox import SupervoxError
 from supervox.corpus.catalog import read_catalog
+from supervox.corpus.probes import ProbeLists
 from supervox.corpus.protocol import Lists
 from supervox.corpus.tables import read_table
 from supervox.pipeline.plan import Plan
@@ -61,6 +62,7 @@ def test_the_open_set_task_has_a_gallery_strangers_and_a_background(ready):
     assert len(gallery) == lists.enrolment["model"].n_unique() == 6 and len(lists.enrolment) == 12
     training = set(lists.background()["speaker"])
     assert gallery < probed and training and not training & probed and lists.trials is None
+    assert set(ProbeLists(catalog, None, None).protocol(lists.background()).tests) == set(probes["session"])
 
 
 def test_librispeech(ready, tmp_path):

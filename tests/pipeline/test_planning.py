@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 import supervox
-from supervox.cluster import local
+from supervox.cluster import local, starting
+from supervox.cluster.description import Local
 from supervox.pipeline import rehearsal
 
 SMALL = {"ubm.components": 16, "ubm.passes": 2, "nap.rank": 4, "part_minutes": 0.7}
@@ -65,3 +66,10 @@ def test_work_too_large_for_a_worker_is_refused_before_any_starts(project, monke
     with pytest.raises(supervox.SupervoxError, match=r"A worker needs about .* GB for the stage .* has 0.6 GB"):
         project.run({"ubm.components": 8192}, client=None, cluster=cluster, store=project.folder / "new")
     assert not (project.folder / "new/artifacts").exists()
+
+
+def test_this_machine_runs_fewer_workers_rather_than_refuse(monkeypatch):
+    monkeypatch.setattr(starting, "default_workers", lambda: 16)
+    monkeypatch.setattr(starting, "machine_memory", lambda: 32 << 30)
+    assert [starting.with_room_for(size << 30, Local()).workers for size in (1, 5, 99)] == [16, 6, 1]
+    assert starting.with_room_for(5 << 30, Local(workers=16)).workers == 16

@@ -48,3 +48,12 @@ def test_a_root_is_held_against_the_schema_whatever_its_digest(baseline, tmp_pat
     (forged / "zarr.json").write_bytes(data)
     with pytest.raises(SupervoxError, match=message):
         supervox.open(forged).compute()
+
+
+def test_no_link_is_followed_out_of_an_artifact(baseline, tmp_path):
+    source = Path(baseline.artifacts()["ubm.f"])
+    chunk = shutil.copytree(source, copy := tmp_path / "artifacts" / source.name) / "means/c/0/0"
+    chunk.unlink(), chunk.symlink_to(source / "means/c/0/0")
+    assert supervox.verify_store(copy)["problem"].to_list() == ["a link to a file elsewhere"]
+    with pytest.raises(SupervoxError, match="missing or damaged"):
+        supervox.open(copy).compute()

@@ -48,11 +48,12 @@ def publish(
     """
     if (found := find(out)) is None:
         raise SupervoxError(f"{Location.of(out)} is not the output folder of a run")
+    if (trained := open_system(found.store, found.root)).origin != trained.digest:
+        raise SupervoxError(f"The system of {Location.of(out)} is published already. Use `supervox store copy` on that")
     contents = Contents(with_ids, with_digests, with_frames, with_models)
     with draft() as scratch, draft() as package:
         store = replace(scratch, sources=(found.store.location, *found.store.others))
         with workplace(store, workers=workers, client=client, progress=progress) as place, Lease(store) as lease:
-            trained = open_system(store, found.root)
             publisher = Publisher(Runner(store, place.pool, lease, place.progress), trained, package, contents)
             parents = publisher.parents(found.named)
         metrics = read_json(Path(out).expanduser() / METRICS)

@@ -14,8 +14,16 @@ from typing import TYPE_CHECKING, Any, Self
 from supervox.cluster import task
 from supervox.cluster.description import MOST_LOCAL_WORKERS, Gateway, Local, describe
 from supervox.cluster.needs import Needs, sample, software
-from supervox.cluster.starting import promised_memory, start, startable
-from supervox.cluster.watch import Cluster, Watch, no_workers, scheduler_lost, workers_keep_dying, workers_of
+from supervox.cluster.starting import promised_memory, start, startable, with_room_for
+from supervox.cluster.watch import (
+    Cluster,
+    Watch,
+    no_workers,
+    scheduler_lost,
+    too_little_memory,
+    workers_keep_dying,
+    workers_of,
+)
 from supervox.corpus.files import Location
 from supervox.errors import SupervoxError
 
@@ -191,17 +199,19 @@ class Pool:
         with self._lock:
             if self._failure is not None:
                 raise CancelledError
-            (needed, stage), self._largest = self._largest or (0, ""), None
-            if needed and needed > (room := self.worker_memory() or needed):
-                raise SupervoxError(
-                    f"A worker needs about {needed / 1e9:.1f} GB for the stage {stage}, and has {room / 1e9:.1f} GB. "
-                    "Give each more memory or use fewer; or lower ubm.components, svm.negatives.max_size or "
-                    "part_minutes. `supervox plan` shows what each stage needs"
-                )
+            if largest := self._largest:
+                self._largest = None
+                self._make_room(*largest)
             if self._started is None:
                 cluster = self._start()
                 self._started = cluster, self._resources.enter_context(Watch(cluster, self._abort))
             return self._started
+
+    def _make_room(self, needed: int, stage: str) -> None:
+        if self._given is None and self._started is None:
+            self._description = with_room_for(needed, self._description)
+        if needed > (room := self.worker_memory() or needed):
+            raise too_little_memory(stage, needed, room)
 
     def _start(self) -> Cluster:
         if self._given is not None:

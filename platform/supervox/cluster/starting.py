@@ -25,6 +25,13 @@ def promised_memory(description: Startable) -> int | None:
     return description.job_memory // description.cores if isinstance(description, Batch) else None
 
 
+def with_room_for(needed: int, description: Startable) -> Startable:
+    """This machine runs fewer workers if each needs much, unless their number was given."""
+    if isinstance(description, Local) and description.workers is None:
+        return description.model_copy(update={"workers": max(1, min(default_workers(), machine_memory() // needed))})
+    return description
+
+
 @contextmanager
 def start(
     description: Startable,

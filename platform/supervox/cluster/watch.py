@@ -101,3 +101,11 @@ def workers_keep_dying() -> SupervoxError:
     return SupervoxError(
         f"Workers keep dying, perhaps for lack of memory. {RESUME}; run again with fewer workers, or more memory each"
     )
+
+
+def too_little_memory(stage: str, needed: int, room: int) -> SupervoxError:
+    return SupervoxError(
+        f"A worker needs about {needed / 1e9:.1f} GB for the stage {stage}, and has {room / 1e9:.1f} GB. "
+        "Give each more memory or use fewer; or lower ubm.components, svm.negatives.max_size or part_minutes. "
+        "`supervox plan` shows what each stage needs"
+    )

@@ -104,6 +104,10 @@ class Location:
         """One spelling for a file that several paths lead to."""
         return self if "://" in self.url else Location(os.path.realpath(self.url), self.options)
 
+    def is_within(self, folder: "Location") -> bool:
+        """False if a link on a disk leads out of the folder."""
+        return bool(self.origin or self._inside) or self._path.resolve().is_relative_to(folder._path.resolve())
+
     def open_file_system(self) -> tuple[fsspec.AbstractFileSystem, str]:
         if "://" not in self.url:
             return fsspec.filesystem("file"), self.url

@@ -140,12 +140,10 @@ class Publisher:
         ids, parents = impostors.sessions["session"].to_list(), {}
         for branch, root in system.branches.items():
             features = impostors.features[system.recipe.design(branch.member, branch.route).frontend]
-            sessions = Sessions(
-                self.runner.on_branch(branch.label), features, "background", tests=impostors.tests.get(branch)
-            )
+            sessions = Sessions(self.runner.on_branch(branch.label), features, "background")
             tests = open_stored(store, leaf_of(store, root)).represent(sessions, ids, "impostors")
             parents["tests/" + "/".join(branch)] = self._index(tests, self._names.__getitem__)
-        gaps = impostors.gaps or measure_gaps(self.runner, system, impostors.features, ids)
+        gaps = measure_gaps(self.runner, system, impostors.features, ids)
         frames = [[features.frames[each] for each in ids] for features in impostors.features.values()]
         summary = {"gaps": [gaps[each] for each in ids], "frames": frames}
         arrays = store.read(system.impostors) | {"session": [self._names[each] for each in ids]}

@@ -22,7 +22,7 @@ _FRAMES_PER_SECOND = 170_000  # of the front end, from uncompressed audio; with 
 _HULL_SECONDS = 2.5e-6  # of one SVM, for each negative
 _CODE_SECONDS = 1e-3
 
-_PROCESS_BYTES = 300 << 20
+_PROCESS_BYTES = 350 << 20
 _NAP_ROUNDS = 6
 _TILE_MODELS = 512, 2048  # at most, and for GMM-UBM
 
@@ -91,7 +91,7 @@ def memory_by_stage(sizes: Sizes) -> dict[str, int]:
         "find_nuisance": (28 * (design.nap_rank + 8) * vector + 2 * block) * bool(design.nap_rank),
         "embed": 4 * block,
         "enrol_svm": 4 * block + gram,
-        "z_moments": (2 * models + (4 * block + gram) * bool(sizes.negatives)) * design.norm.uses_z,
+        "z_moments": (2 * models + (6 * block + gram) * bool(sizes.negatives)) * design.norm.uses_z,
         "score": 2 * models + block + frames,
     }
     cache = min(CACHE_BYTES, 3 * vector * sizes.sessions)

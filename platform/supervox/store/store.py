@@ -147,7 +147,7 @@ class Store:
 
     def verified(self, artifact: Location, path: str, expected: str) -> bytes:
         with self._reporting("read"), suppress(FileNotFoundError):
-            if sha256(data := (artifact / path).read()) == expected:
+            if (file := artifact / path).is_within(artifact) and sha256(data := file.read()) == expected:
                 return data
         raise SupervoxError(
             f"{artifact / path} is missing or damaged. Get another copy or, for a store of your own, "

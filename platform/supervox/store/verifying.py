@@ -23,10 +23,10 @@ class Fault(NamedTuple):
 
 def faults_of(store: Store, digest: Digest) -> list[Fault]:
     folder, home = f"artifacts/{digest}", store.home_of(digest)
-    if problem := _problem(home / folder / ROOT, digest):
+    if problem := _problem(home / folder, ROOT, digest):
         return [Fault(digest, f"{folder}/{ROOT}", problem)]
     files = store.header(digest).files
-    problems = {path: _problem(home / folder / path, expected, files.values()) for path, expected in files.items()}
+    problems = {path: _problem(home / folder, path, expected, files.values()) for path, expected in files.items()}
     return [Fault(digest, f"{folder}/{path}", problem) for path, problem in problems.items() if problem]
 
 
@@ -47,7 +47,7 @@ def verify_package(package: Package) -> list[Fault]:
     faults = verify_artifacts(store := Store(package.home), [package.root])
     readable = not any(fault.artifact == package.root for fault in faults)
     expected = readable and store.header(package.root).summary.get("card_sha256")
-    if expected and (problem := _problem(package.home / CARD, expected)):
+    if expected and (problem := _problem(package.home, CARD, expected)):
         faults.append(Fault(None, CARD, problem))
     return faults
 
@@ -60,7 +60,9 @@ def verify_store(inventory: Inventory) -> list[Fault]:
     return [*(fault for each in found for fault in each), *records]
 
 
-def _problem(file: Location, expected: str, siblings: Iterable[str] = ()) -> str:
+def _problem(folder: Location, path: str, expected: str, siblings: Iterable[str] = ()) -> str:
+    if not (file := folder / path).is_within(folder):
+        return "a link to a file elsewhere"
     try:
         found = sha256(file.read())
     except FileNotFoundError:
