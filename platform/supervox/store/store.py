@@ -170,6 +170,6 @@ def _record(key: str, digest: Digest) -> bytes:
 def locate(url: str | os.PathLike[str]) -> tuple[Location, Digest] | None:
     """Split an artifact's URL into its store and its digest."""
     location = Location.of(url)
-    if match := re.search(r"(?:(?<=://)|^|/)artifacts/([0-9a-f]{64})/?(?=::|\?|$)", location.url):
+    if match := re.search(r"(?:(?<=://)|^|(?<!:/)/)artifacts/([0-9a-f]{64})/?(?=::|\?|$)", location.url):
         return Location(location.url[: match.start()] + location.url[match.end() :]), Digest(match[1])
     return None
