@@ -1,10 +1,9 @@
 """How `i3a-2008` scales with workers and with hours of audio.
 
-    uv run python tests/benchmarks/growth.py workers CATALOG
-    uv run python tests/benchmarks/growth.py hours CATALOG...
+    uv run python tests/benchmarks/growth.py CATALOG [CATALOG]...
 
-workers: the speed-up from one worker to two, beside that of two bare E-step processes.
-hours: the first catalog alone, then all as one. Make them with ../shared/speech/cross_channel.py and other seeds.
+The first catalog gives the speed-up from one worker to two, beside that of two bare E-step processes. All are
+then run as one corpus. Make them with ../shared/speech/cross_channel.py and different seeds.
 """
 
 import json
@@ -60,7 +59,7 @@ def workers(catalog):
     return {"one": one, "two": two, "speed_up": one["seconds"] / two["seconds"], "bare_speed_up": bare}
 
 
-def hours(*catalogs):
+def hours(catalogs, small):
     with tempfile.TemporaryDirectory() as folder:
         for name in ("sessions", "enroll", "trials"):
             copies = []
@@ -70,9 +69,11 @@ def hours(*catalogs):
                 paths = {"path": f"{catalog}/" + pl.col("path")} if name == "sessions" else {}
                 copies.append(table.with_columns(ids + f"-{number}", **paths))
             pl.concat(copies).write_csv(Path(folder, f"{name}.csv"))
-        small, large = run(catalogs[0], 2), run(folder, 2)
-    return {"one": small, "all": large, "ratios": {name: large[name] / small[name] for name in small}}
+        large = run(folder, 2)
+    return {"all": large, "ratios": {name: large[name] / small[name] for name in small}}
 
 
 if __name__ == "__main__":
-    print(json.dumps({"workers": workers, "hours": hours}[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps(first := workers(sys.argv[1])), flush=True)
+    if sys.argv[2:]:
+        print(json.dumps(hours(sys.argv[1:], first["two"])))

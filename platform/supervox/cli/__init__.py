@@ -1,5 +1,6 @@
 """The `supervox` command: parse, call, print."""
 
+import gc
 import signal
 import sys
 
@@ -21,7 +22,10 @@ for commands in (running, identifying, evaluating, exchanging, checking, plannin
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's stop is as tidy as Ctrl-C
+    gc.set_threshold(100_000)  # imports and catalogs make millions of objects that all stay
     try:
         app(prog_name="supervox")
     except SupervoxError as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # or leaving would search them all once more

@@ -5,6 +5,7 @@ them, and ends when that closes, so that it never outlives the process that star
 """
 
 import asyncio
+import gc
 import importlib
 import json
 import logging
@@ -79,8 +80,11 @@ def _exit_with_parent() -> None:
 
 
 def _main() -> None:
+    gc.disable()  # what imports make stays, and need never be searched
     for module in sys.argv[1:]:
         importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
     if line := sys.stdin.readline():
         orders = json.loads(line)
         threading.Thread(target=_exit_with_parent, daemon=True).start()
