@@ -11,6 +11,7 @@ import timeit
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 import supervox
@@ -20,9 +21,10 @@ if __name__ == "__main__":
     parser.add_argument("system", help="an `i3a-2008`, published or in an output folder")
     parser.add_argument("--speech", type=Path, required=True)
     options = parser.parse_args()
+    paths = pl.read_csv(options.speech / "sessions.csv").filter(role="eval")["path"][::40]
     system, sounds = (
         supervox.System.open(options.system),
-        map(supervox.read_audio, sorted(options.speech.glob("audio/*/*"))[:60:3]),
+        (supervox.read_audio(options.speech / each) for each in paths),
     )
     model = system.enroll(next(sounds))
     tests = np.split(np.concatenate([samples for samples, _ in sounds])[:2_400_000], 10)

@@ -18,6 +18,7 @@ import threading
 import time
 import wave
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ from supervox.cluster.local import local_cluster
 from supervox.cluster.pool import Pool
 from supervox.frontend.features import FrontEnd
 from supervox.models.gmm import Gmm
-from supervox.stages import files, ubm
+from supervox.stages import files, nap, ubm
 
 FRAMES = 8
 REAL_FRAMES, REAL_BYTES, FILE_BYTES = 15_000, 2_400_000, 48  # a five-minute session, and one of these
@@ -76,6 +77,19 @@ def hollow_out():
     Gmm.random_values = np.random.default_rng(0).standard_normal(1 << 23, np.float32)
 
 
+def spare_the_rereading():
+    """The passes of EM and NAP keep their tasks, but read one part each."""
+    whole, rows = ubm._moments, nap._Rows.__iter__
+    ubm._moments = lambda store, model, features: whole(store, model, features[:1])
+
+    def repeated(task):
+        _, vectors = next(rows(replace(task, statistics=task.statistics[:1])))
+        count = sum(len(piece.ids) for piece in task.statistics)
+        yield slice(task.first, task.first + count), np.resize(vectors, (count, vectors.shape[1]))
+
+    nap._Rows.__iter__ = repeated
+
+
 def peak_gigabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
@@ -101,6 +115,7 @@ def driver(folder, client, shrink):
     settings = {"ubm.components": 4, "nap.rank": 4, "part_minutes": 30 / 301, "least_speech_seconds": 0.05}
     settings |= {"svm.negatives.max_size": 100, "norm.z_cohort.max_size": 100}
 
+    client.run(spare_the_rereading)
     seconds, tasks, stream, submit = Counter(), Counter(), Pool._stream, Pool.submit
 
     def counted(pool, call, *arguments):

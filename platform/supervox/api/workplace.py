@@ -1,5 +1,6 @@
 """The options that every computing command shares: where it runs, and what it shows."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,4 +47,16 @@ def workplace(
         pool.require(
             other / name for other in store.places[1:] for name in ("artifacts", POINTER) if (other / name).exists()
         )
-        yield Workplace(store, pool, listener, skip_bad)
+        with _collecting_rarely():
+            yield Workplace(store, pool, listener, skip_bad)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """A large run holds millions of objects, and each search of them for cycles stops the scheduler too."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 100_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

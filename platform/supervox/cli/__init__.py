@@ -22,7 +22,7 @@ for commands in (running, identifying, evaluating, exchanging, checking, plannin
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's stop is as tidy as Ctrl-C
-    gc.set_threshold(100_000)  # imports and catalogs make millions of objects that all stay
+    gc.set_threshold(100_000)  # imports make a million objects that all stay
     try:
         app(prog_name="supervox")
     except SupervoxError as error:

@@ -104,9 +104,9 @@ class Pool:
         placement = {"workers": [worker], "allow_other_workers": True} if worker else {}
         with self._lock:
             client, key = self._client(), f"{call.func.__name__.strip('_')}-{uuid.uuid4().hex}"
-            future: Future[Any] = client.submit(
-                task.run, self._needs, call.func, call.args, call.keywords, key=key, **placement
-            )
+            from distributed import Future
+
+            future: Future[Any] = client.submit(task.run, *task.pack(self._needs, call, Future), key=key, **placement)
             self._futures.add(future)
         return future
 

@@ -1,10 +1,12 @@
 """What surrounds every task on a worker, so that the same inputs give the same bits."""
 
+import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -18,12 +20,41 @@ class RecomputedError(SupervoxError):
     """A result was lost with its worker, and came out differently on another processor."""
 
 
-def run(needs: Needs | None, function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    if needs:
+def pack(needs: Needs | None, call: Callable[[], Any], future: type) -> list[Any]:
+    """The arguments of `run`: a call as bytes, which the scheduler need not take apart, and the futures in it."""
+    pickler = _Pickler(file := io.BytesIO(), future)
+    pickler.dump(needs)
+    pickler.dump(call)
+    return [file.getvalue(), *pickler.futures]
+
+
+def run(packed: bytes, *results: Any) -> Any:
+    unpickler = _Unpickler(packed, _aligned(results))
+    if needs := unpickler.load():
         needs.check()
     _use_one_thread()
-    arguments, keywords = _aligned((arguments, keywords))
-    return function(*arguments, **keywords)
+    return unpickler.load()()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, future: type) -> None:
+        super().__init__(file)
+        self._future, self.futures = future, list[Any]()
+
+    def persistent_id(self, value: object) -> int | None:
+        if not isinstance(value, self._future):
+            return None
+        self.futures.append(value)
+        return len(self.futures) - 1
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, packed: bytes, results: Sequence[Any]) -> None:
+        super().__init__(io.BytesIO(packed))
+        self._results = results
+
+    def persistent_load(self, number: int) -> Any:
+        return self._results[number]
 
 
 def fingerprint(array: Array) -> str:

@@ -87,7 +87,7 @@ class Rehearsal(Runner):
         missing = [job for job, digest in zip(jobs, found, strict=True) if digest is None]
         self.begin(title, len(jobs), len(jobs) - len(missing))
         with self.notes.lock:
-            self.notes.steps[title].tasks -= len(missing) + len(missing) // -jobs_per_task(len(missing))
+            self.notes.steps[title].tasks -= len(missing) + len(missing) // -jobs_per_task(len(jobs))
         unread = sum(size for job in missing if job.stage.name == "digest_files" for _, size in job.made()["files"])
         digests = [digest or self._pretend(job, unread) for job, digest in zip(jobs, found, strict=True)]
         for job, digest in zip(jobs, digests, strict=True):

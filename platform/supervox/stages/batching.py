@@ -37,10 +37,12 @@ def cut_rows(parts: Sequence[Piece]) -> list[tuple[Piece, ...]]:
     return cut(parts, lambda piece: f"rows:{piece.ids[0]}", lambda piece: len(piece.ids), PART_ROWS)
 
 
-def runs[T](items: Sequence[T], size: Callable[[T], float], least: float, most: float) -> list[tuple[T, ...]]:
-    """Consecutive items for the tasks of a reduction: `least` in a small job, growing to `most` in a large one."""
+def runs[T](
+    items: Sequence[T], size: Callable[[T], float], least: float, most: float, count: int = 256
+) -> list[tuple[T, ...]]:
+    """Consecutive items for the tasks of a reduction: about `count` tasks, each of a size from `least` to `most`."""
     sizes = [size(item) for item in items]
-    wanted = min(max(sum(sizes) / 256, least), most)
+    wanted = min(max(sum(sizes) / count, least), most)
     grouped, first, total = [], 0, 0.0
     for at, each in enumerate(sizes):
         if total and total + each / 2 > wanted:

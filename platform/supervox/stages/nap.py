@@ -23,6 +23,7 @@ from supervox.store.parts import Blocks, Parts, ids_of
 from supervox.store.store import Digest, Store
 
 _TASK_SESSIONS = 300, 2000
+_TASKS = 48  # each returns megabytes for a fraction of a second's work
 _USUAL_ROUNDS = 6  # for the time left; the search ends when it settles
 
 
@@ -35,7 +36,7 @@ def train_nap(
     rank: int,
     seed: int,
 ) -> Digest:
-    tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS)
+    tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS, _TASKS)
     firsts = [0, *accumulate(len(ids_of(task)) for task in tasks)]
     rows = [_Rows(runner.store, task, ubm, relevance, first) for task, first in zip(tasks, firsts, strict=False)]
     pool = runner.pool

@@ -33,6 +33,11 @@ class Bar:
         self._updated = time.monotonic()
         self._listener(self)
 
+    def skip(self, stored: int) -> None:
+        if stored:
+            self.stored += stored
+            self.advance(stored)
+
     def advance_short_of_end(self) -> None:
         """For a stage whose total is a guess, and which calls `finish`."""
         self.total = max(self.total, self.done + 2)

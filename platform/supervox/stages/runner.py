@@ -1,9 +1,9 @@
 """Running jobs: what is stored is found, and the rest goes to the cluster."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import batched, chain
+from itertools import batched, chain, islice
 
 from supervox.cluster.pool import Pool
 from supervox.corpus.overlap import overlapped
@@ -17,6 +17,8 @@ from supervox.store.lineage import ancestry
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store
 from supervox.store.uploading import more_to_do
+
+_LOOK_UPS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +61,21 @@ class Runner:
         return digest and self.lease.hold(digest)
 
     def map(self, title: str, jobs: Sequence[Job]) -> list[Digest]:
-        found = overlapped(self.find, jobs)
-        missing = [job for job, digest in zip(jobs, found, strict=True) if digest is None]
-        tasks = list(batched(missing, size := jobs_per_task(len(missing))))
-        bar = self.begin(title, len(jobs), len(jobs) - len(missing))
-        calls = (partial(_in_turn, *(job.call(self.store) for job in task)) for task in tasks)
-        computed = chain.from_iterable(self.pool.map(calls, lambda: bar.advance(size)) if missing else ())
+        found, size = overlapped(self.find, jobs[:_LOOK_UPS]), jobs_per_task(len(jobs))
+        bar = self.begin(title, len(jobs), sum(map(bool, found)))
+
+        def missing() -> Iterator[Job]:
+            """Later jobs are looked up while the first are computed."""
+            for at, job in enumerate(jobs):
+                if at == len(found):
+                    found.extend(more := overlapped(self.find, jobs[at : at + _LOOK_UPS]))
+                    bar.skip(sum(map(bool, more)))
+                if found[at] is None:
+                    yield job
+
+        calls = (partial(_in_turn, *(job.call(self.store) for job in task)) for task in batched(missing(), size))
+        first = list(islice(calls, 1))  # with none, no cluster starts
+        computed = chain.from_iterable(self.pool.map(chain(first, calls), lambda: bar.advance(size)) if first else ())
         return [digest or self.lease.hold(next(computed)) for digest in found]
 
     def map_rows(self, title: str, jobs: Sequence[Job], ids: Sequence[Sequence[str]]) -> Parts:
@@ -107,7 +118,7 @@ def _index_job(parts: Parts) -> Job:
 
 def jobs_per_task(jobs: int) -> int:
     """The scheduler spends milliseconds on a task, so thousands of short jobs go several at a time."""
-    return min(1 + jobs // 3000, 8)
+    return min(1 + jobs // 1500, 8)
 
 
 def _in_turn(*calls: Callable[[], Digest]) -> list[Digest]:

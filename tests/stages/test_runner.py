@@ -1,0 +1,18 @@
+from supervox.cluster.pool import Pool
+from supervox.corpus.files import Location
+from supervox.stages import runner
+from supervox.stages.cohorts import mark_speakers
+from supervox.store.lease import Lease
+from supervox.store.store import Store
+
+
+def test_many_jobs_share_tasks_and_keep_their_order_when_some_are_stored(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "_LOOK_UPS", 4)
+    monkeypatch.setattr(runner, "jobs_per_task", lambda _: 3)
+    store, jobs = Store(Location.of(tmp_path)), [mark_speakers(sessions=("s",), speakers=[n]) for n in range(23)]
+    with Pool(client) as pool, Lease(store) as lease:
+        running = runner.Runner(store, pool, lease, lambda _: None)
+        running.map("some", jobs[:6] + jobs[10::3])
+        digests = running.map("all", jobs)
+    assert [store.read(each)["speaker"].item() for each in digests] == list(range(23))
+    assert running.bars[1].finished and running.bars[1].stored == 11
