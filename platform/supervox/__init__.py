@@ -7,6 +7,7 @@ from supervox.errors import SupervoxError
 
 _OFFERED = {
     "checking": ["check"],
+    "describing": ["list_recipes", "show_recipe"],
     "evaluating": ["compare", "evaluate"],
     "exchanging": ["export", "import_corpus"],
     "identifying": ["identify"],
@@ -35,6 +36,7 @@ __all__ = [
     "identify",
     "import_corpus",
     "list_artifacts",
+    "list_recipes",
     "open",
     "plan",
     "publish",
@@ -42,6 +44,7 @@ __all__ = [
     "run",
     "score",
     "show_artifact",
+    "show_recipe",
     "submit",
     "sweep",
     "train",
@@ -50,6 +53,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from supervox.api.checking import check
+    from supervox.api.describing import list_recipes, show_recipe
     from supervox.api.evaluating import compare, evaluate
     from supervox.api.exchanging import export, import_corpus
     from supervox.api.identifying import identify

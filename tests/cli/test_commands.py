@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from contextlib import suppress
 
 import psutil
@@ -114,3 +115,8 @@ def test_identify_plan_and_publish(project):
         re.search(r"Accepted \d+ of 24 probes", said) and "20% of 20 background speakers" in said and "IR_MAX" in said
     )
     assert "IR_MAX" in here("publish", project.out, project.folder / "system.zip", "--workers", 1).stdout
+
+
+def test_recipes():
+    assert re.search(r"(?m)^sparse-2011 +Open-set identification", here("recipes").stdout)
+    assert tomllib.loads(here("recipes", "sparse", "--set", "nap.rank=3").stdout)["nap"]["rank"] == 3

@@ -6,7 +6,17 @@ import sys
 
 import typer
 
-from supervox.cli import checking, evaluating, exchanging, identifying, planning, running, sharing, submitting
+from supervox.cli import (
+    checking,
+    describing,
+    evaluating,
+    exchanging,
+    identifying,
+    planning,
+    running,
+    sharing,
+    submitting,
+)
 from supervox.errors import SupervoxError
 
 app = typer.Typer(
@@ -16,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, identifying, evaluating, exchanging, checking, planning, submitting, sharing):
+for commands in (running, identifying, evaluating, exchanging, checking, describing, planning, submitting, sharing):
     app.add_typer(commands.app)
 
 

@@ -1,0 +1,20 @@
+"""The built-in recipes, and any recipe in full."""
+
+from itertools import takewhile
+
+from supervox.api.locating import Settings, Url
+from supervox.recipes.loading import as_toml, built_in, load_recipe
+
+
+def list_recipes() -> dict[str, str]:
+    """Each built-in recipe's name, and what it is."""
+    heads = {
+        name: takewhile(lambda line: line.startswith("#"), path.read_text("utf-8").splitlines())
+        for name, path in built_in().items()
+    }
+    return {name: " ".join(line.lstrip("# ") for line in lines) for name, lines in heads.items()}
+
+
+def show_recipe(recipe: Url, settings: Settings = None) -> str:
+    """Every setting of a built-in recipe or a file, as TOML that works as a recipe."""
+    return as_toml(load_recipe(recipe, settings))
