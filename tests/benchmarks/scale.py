@@ -118,9 +118,9 @@ def driver(folder, client, shrink):
     client.run(spare_the_rereading)
     seconds, tasks, stream, submit = Counter(), Counter(), Pool._stream, Pool.submit
 
-    def counted(pool, call, *arguments):
+    def counted(pool, call, *arguments, **options):
         tasks[call.func.__name__] += 1
-        return submit(pool, call, *arguments)
+        return submit(pool, call, *arguments, **options)
 
     def timed(*arguments, **options):
         began = time.thread_time()

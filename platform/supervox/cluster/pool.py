@@ -99,14 +99,16 @@ class Pool:
         with self._lock:
             self._needs = self._needs and self._needs.adding([(name, location)])
 
-    def submit(self, call: Call, worker: str | None = None) -> "Future[Any]":
+    def submit(self, call: Call, worker: str | None = None, priority: int = 0) -> "Future[Any]":
         """Start one task. Futures among its arguments are replaced by their results."""
         placement = {"workers": [worker], "allow_other_workers": True} if worker else {}
         with self._lock:
             client, key = self._client(), f"{call.func.__name__.strip('_')}-{uuid.uuid4().hex}"
             from distributed import Future
 
-            future: Future[Any] = client.submit(task.run, *task.pack(self._needs, call, Future), key=key, **placement)
+            future: Future[Any] = client.submit(
+                task.run, *task.pack(self._needs, call, Future), key=key, priority=priority, **placement
+            )
             self._futures.add(future)
         return future
 
@@ -144,7 +146,7 @@ class Pool:
                 if len(level) == _FAN_IN:
                     if level is levels[-1]:
                         levels.append([])
-                    levels[height + 1].append(self.submit(partial(_add, *level)))
+                    levels[height + 1].append(self.submit(partial(_add, *level), priority=1))  # it frees memory
                     level.clear()
         rest = [future for level in reversed(levels) for future in level]
         return rest[0] if len(rest) == 1 else self.submit(partial(_add, *rest))

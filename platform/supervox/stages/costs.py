@@ -91,7 +91,7 @@ def memory_by_stage(sizes: Sizes) -> dict[str, int]:
         "find_nuisance": (28 * (design.nap_rank + 8) * vector + 2 * block) * bool(design.nap_rank),
         "embed": 4 * block,
         "enrol_svm": 4 * block + gram,
-        "z_moments": (2 * models + (6 * block + gram) * bool(sizes.negatives)) * design.norm.uses_z,
+        "z_moments": (2 * models + (3 * block + gram) * bool(sizes.negatives)) * design.norm.uses_z,
         "score": 2 * models + block + frames,
     }
     cache = min(CACHE_BYTES, 3 * vector * sizes.sessions)

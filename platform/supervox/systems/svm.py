@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -43,20 +42,20 @@ class Svm:
         """An SVM pins its support vectors at -1, so a speaker among its negatives gets one trained without them."""
         speakers, numbers = np.unique(self.labels["speaker"], return_inverse=True)
         fold_of = {speaker: number % _FOLDS for number, speaker in enumerate(speakers.tolist())}
-        gram = cache(self._whole_gram)
-
-        @cache
-        def without(fold: int) -> Rows:
+        scores, folds = [], []
+        for tests in cohort:
+            folds.append(np.array([fold_of.get(speaker, -1) for speaker in tests["speaker"].tolist()]))
+            scores.append(np.empty((len(models["bias"]), len(folds[-1])), np.float32))
+            scores[-1][:, folds[-1] < 0] = self.score(models, take(tests, folds[-1] < 0))
+        # Weights are far larger than scores, so the cohort is read again rather than all folds' weights held.
+        for fold in sorted(set(np.concatenate(folds).tolist()) - {-1}):
             with _explaining_failure():
                 allowed = self._allowed(models) & (numbers % _FOLDS != fold)
-                return retrain_svms(models, _Vectors(self.negatives), gram(), allowed)
-
-        for tests in cohort:
-            folds = np.array([fold_of.get(speaker, -1) for speaker in tests["speaker"].tolist()])
-            scores = np.empty((len(models["bias"]), len(folds)), np.float32)
-            for fold in np.unique(folds).tolist():
-                scores[:, folds == fold] = self.score(models if fold < 0 else without(fold), take(tests, folds == fold))
-            yield scores
+                svms = retrain_svms(models, _Vectors(self.negatives), self._whole_gram(), allowed)
+            for tests, block, of_block in zip(cohort, scores, folds, strict=True):
+                block[:, of_block == fold] = self.score(svms, take(tests, of_block == fold))
+            del svms
+        return iter(scores)
 
     def _allowed(self, models: Rows) -> Array:
         return np.asarray(models["speaker"][:, None] != self.labels["speaker"])
