@@ -100,10 +100,12 @@ def svm(work):
 
 
 def sparse(work):
-    """The solver alone, on the Gram matrix of 1,000 atoms. The penalty leaves about 36 of them in each code."""
+    """The solver alone, on the Gram matrix of 1,000 atoms. The penalty is set to leave 36 in a code."""
     atoms, queries = work.dictionary
-    gram, products, lasso = atoms @ atoms.T, queries @ atoms.T, Lasso(0.046)
-    ours, coded = fastest(lambda: lasso.solve(gram, products, np.arange(len(atoms) + 1)), 10)
+    problem = gram, products, _ = atoms @ atoms.T, queries @ atoms.T, np.arange(len(atoms) + 1)
+    lassos = map(Lasso, np.arange(0.06, 0, -0.001))
+    lasso = next(each for each in lassos if np.count_nonzero(each.solve(*problem).codes) >= 36 * len(queries))
+    ours, coded = fastest(lambda: lasso.solve(*problem))
     theirs, codes = spams("lasso", queries, gram, products, lasso.penalty)
     assert_agree(coded.codes, codes, 1e-3)
     print(f"sparse: {len(codes)} codes, each of {np.count_nonzero(codes) / len(codes):.0f} atoms in {len(atoms)}")
