@@ -1,23 +1,20 @@
-import json
 import os
 import shutil
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
 
-import supervox
+from supervox import devices
 from supervox.cluster.local import local_cluster
 from supervox.corpus.synthetic import write_corpus
 from supervox.report import plots
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-sys.path.insert(0, str(Path(__file__).parent))  # for `services`
+sys.path.insert(0, str(Path(__file__).parent))  # for `projects` and `services`
 
-SMALL = {"ubm.components": 16, "ubm.passes": 2, "nap.rank": 4, "part_minutes": 0.7}
+from projects import Project
 
 
 @pytest.fixture
@@ -64,46 +61,20 @@ def client():
         yield client
 
 
-@dataclass
-class Project:
-    """A synthetic catalog with a store, as a user has them."""
+@pytest.fixture
+def stand_in_gpu(monkeypatch):
+    """For this process, and for workers that it starts."""
+    monkeypatch.syspath_prepend(folder := str(Path(__file__).with_name("services") / "stand_in_gpu"))
+    monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+    yield
+    sys.modules.pop("cupy", None)
+    devices._cuda.cache_clear()
 
-    folder: Path
-    client: object
 
-    def __post_init__(self):
-        self.catalog, self.store, self.out = (self.folder / name for name in ("catalog", "store", "out"))
-
-    def run(self, settings=None, recipe="i3a-2008", **options):
-        options = {"store": self.store, "out": self.out, "client": self.client} | options
-        return supervox.run(recipe, self.catalog, settings=SMALL | (settings or {}), **options)
-
-    def arguments(self, command="run"):
-        settings = [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
-        return [command, "i3a-2008", self.catalog, "--store", self.store, "--out", self.out, *settings]
-
-    def table(self, name):
-        return pl.read_csv(self.catalog / f"{name}.csv", infer_schema=False)
-
-    def edit(self, name, change):
-        change(self.table(name)).write_csv(self.catalog / f"{name}.csv")
-
-    def audio(self, session):
-        return self.catalog / "audio" / f"{session}.wav"
-
-    def scores(self):
-        return pl.read_csv(self.out / "scores.csv", schema_overrides={"model": pl.String, "session": pl.String})
-
-    def artifacts(self):
-        return json.loads((self.out / "artifacts.json").read_text())
-
-    def stages_computed_by(self, action):
-        """The stage of each artifact that the action adds to the store."""
-        before = set(self.store.glob("artifacts/*"))
-        action()
-        added = set(self.store.glob("artifacts/*")) - before
-        stages = [json.loads((each / "zarr.json").read_text())["attributes"]["stage"] for each in added]
-        return sorted(stage for stage in stages if stage != "index")
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, stand_in_gpu):
+    with devices.using(request.param):
+        yield
 
 
 @pytest.fixture(scope="session")

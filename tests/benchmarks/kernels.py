@@ -10,7 +10,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC
 from timing import assert_agree, fastest
 
-from supervox.frontend.mfcc import MfccSettings, cepstra, with_derivatives
+from supervox.frontend.cepstra import CepstrumSettings, cepstra, with_derivatives
 from supervox.frontend.normalise import warp
 from supervox.models.lasso import Lasso
 from supervox.models.svm import train_svms
@@ -19,7 +19,7 @@ sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
 
 
 def mfcc(work):
-    audio, settings = work.audio, MfccSettings()
+    audio, settings = work.audio, CepstrumSettings()
     ours, frames = fastest(lambda: [with_derivatives(cepstra(each / np.float32(32768), settings)[0]) for each in audio])
     with Kaldi() as kaldi:
         for number, samples in enumerate(audio):

@@ -13,14 +13,14 @@ from supervox.arrays import ragged
 from supervox.scoring.metrics import SRE08, Roc, surprise
 from supervox.systems.gmm import GmmSettings, GmmUbm
 from supervox.systems.interface import Pairs
-from supervox.systems.space import Space, SupervectorSettings
+from supervox.systems.space import SupervectorSettings, SupervectorSpace
 
 
 def likelihood_ratios(work, per_test, pairs):
     """20 tests of 10,000 frames, with the choice of components. Kaldi reads all tests for a model, its best case."""
     ubm, vectors, sessions = work.ubm, work.supervectors(200), np.concatenate([work.frames, work.frames[:, ::-1]])
     system, tests = (
-        GmmUbm(GmmSettings(), Space(SupervectorSettings(), ubm)),
+        GmmUbm(GmmSettings(), SupervectorSpace(SupervectorSettings(), ubm)),
         {"features": ragged(sessions.astype(np.float16))},
     )
     ours, scores = fastest(lambda: system.score({"vector": vectors}, system.represent(tests), pairs))

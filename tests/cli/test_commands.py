@@ -10,7 +10,7 @@ import tomllib
 from contextlib import suppress
 
 import psutil
-from conftest import SMALL
+from projects import SMALL
 from typer.testing import CliRunner
 
 from supervox.cli import app

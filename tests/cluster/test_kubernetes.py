@@ -11,7 +11,7 @@ import jsonschema
 import polars as pl
 import pytest
 import yaml
-from conftest import SMALL, absent
+from projects import SMALL, absent
 from services.machines import machine
 from services.s3 import BUCKET, LISTENERS, S3, SECRET, find_weed, prepare_server
 

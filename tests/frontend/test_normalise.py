@@ -37,3 +37,11 @@ def test_means_and_variances(rng):
     np.testing.assert_array_equal(normalise(frames, "none", 301), frames)
     np.testing.assert_allclose(normalise(frames, "cms", 301), centred, atol=1e-5)
     np.testing.assert_allclose(normalise(frames, "cmvn", 301), centred / centred.std(0), atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 20, 31, 500])
+def test_sliding_cmvn_agrees_with_a_plain_window(rng, count):
+    frames = np.c_[rng.normal(50, 3, (count, 4)), np.full(count, 7)].astype(np.float32)
+    windows = (frames[max(0, min(t - 15, count - 31)) :][:31].astype(float) for t in range(count))
+    expected = [(row - each.mean(0)) / np.maximum(each.std(0), 1e-4) for row, each in zip(frames, windows, strict=True)]
+    np.testing.assert_allclose(normalise(frames, "sliding", 31), expected, atol=1e-5)

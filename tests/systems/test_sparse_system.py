@@ -6,8 +6,9 @@ from supervox.models.gmm import Gmm
 from supervox.models.lasso import Lasso
 from supervox.models.sparse import Dictionary
 from supervox.systems.atoms import Atomiser, AtomSettings
+from supervox.systems.encoder import Encoder
 from supervox.systems.interface import Pairs
-from supervox.systems.space import Space, SupervectorSettings
+from supervox.systems.space import SupervectorSettings, SupervectorSpace
 from supervox.systems.sparse import Sparse
 
 
@@ -19,7 +20,7 @@ def speakers(rng, numbers):
 @pytest.fixture
 def atomiser(rng):
     ubm = Gmm(np.full(4, 0.25), rng.normal(0, 0.5, (4, 20)), np.ones((4, 20)))
-    return Atomiser(AtomSettings(seconds=1, most=4), Space(SupervectorSettings(), ubm), 0.01)
+    return Atomiser(AtomSettings(seconds=1, most=4), SupervectorSpace(SupervectorSettings(), ubm), Encoder(ubm), 0.01)
 
 
 @pytest.mark.parametrize("grouped", [False, True])

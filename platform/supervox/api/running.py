@@ -59,6 +59,7 @@ def run(
         workers: The number of local worker processes; by default, one per core.
         cluster: A scheduler's address, or a TOML file that describes a cluster.
         client: A Dask client to use instead of local workers.
+        device: "cuda" runs the heavy arithmetic on one GPU for each worker.
         progress: Show each stage's progress on standard error.
 
     Returns:

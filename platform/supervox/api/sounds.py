@@ -1,25 +1,47 @@
-"""Audio as a Python program hands it over."""
+"""Recordings as a Python program hands them over."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from supervox.api.locating import Url
 from supervox.api.reading import read_audio
 from supervox.arrays import Array
+from supervox.corpus.embeddings import faults_of
 from supervox.corpus.files import Location
 from supervox.errors import AudioError, SupervoxError
 
 type Audio = Url | tuple[Array, int]
 """A mono file, or mono samples with their rate, as `read_audio` gives them."""
 
+type Recording = Audio | Array | Mapping[str, Audio | Array]
+"""Audio, an outside embedding, or a dict of embeddings by name with any audio under "audio"."""
 
-def each_recording(audio: Audio | Sequence[Audio]) -> list[object]:
+
+def each_recording(audio: Recording | Sequence[Recording]) -> list[object]:
     return list(audio) if isinstance(audio, list | tuple) and not _is_sound(audio) else [audio]
 
 
-def read_sound(audio: object) -> tuple[str, Array, int]:
+def read_recording(recording: object, names: Sequence[str]) -> tuple[tuple[str, Array, int] | None, dict[str, Array]]:
+    """Its sound, if it has one, and its embeddings of these `names`."""
+    if isinstance(recording, np.ndarray) and len(names) == 1:
+        recording = {names[0]: recording}
+    if not isinstance(recording, Mapping):
+        return _read_sound(recording), {}
+    sound = _read_sound(recording["audio"]) if "audio" in recording else None
+    return sound, {name: _embedding(recording[name]) for name in names if name in recording}
+
+
+def _embedding(values: object) -> Array:
+    if (vector := np.squeeze(np.asarray(values))).ndim != 1 or vector.dtype.kind not in "fiu":
+        raise SupervoxError(f"An embedding is one vector of numbers, not {vector.dtype} of shape {vector.shape}")
+    if fault := faults_of(vector[None])[0]:
+        raise SupervoxError(f"A recording cannot be used: {fault}")
+    return vector.astype(np.float32)
+
+
+def _read_sound(audio: object) -> tuple[str, Array, int]:
     """Its name for messages, its samples as float32 at full scale 1, and their rate."""
     if isinstance(audio, str | os.PathLike):
         return str(Location.of(audio)), *read_audio(audio)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from supervox.api.locating import Url, require_system
-from supervox.api.sounds import Audio, each_recording, read_sound
+from supervox.api.sounds import Recording, each_recording, read_recording
 from supervox.arrays import Array
 from supervox.corpus.files import Location
 from supervox.corpus.selection import Selection
@@ -18,6 +18,7 @@ from supervox.pipeline.direct import Direct, Frames, Side, Voice
 from supervox.pipeline.galleries import read_gallery, write_gallery
 from supervox.pipeline.impostors import open_impostors
 from supervox.pipeline.trained import Trained
+from supervox.recipes.design import OutsideEmbeddings
 from supervox.report.summaries import Table, as_html, threshold_note
 from supervox.store.package import POINTER, draft, find_package, is_zip, pointer_to, write_zip
 from supervox.store.store import Store
@@ -59,6 +60,7 @@ class System:
     def __init__(self, trained: Trained, store: Store) -> None:
         self._trained, self._store, self._direct = trained, store, Direct(store, trained)
         self._impostors: dict[int, tuple[Side, Array]] = {}
+        self._embeddings = [each.name for each in trained.recipe.inputs if isinstance(each, OutsideEmbeddings)]
 
     @classmethod
     def open(cls, url: Url) -> Self:
@@ -76,7 +78,7 @@ class System:
         card = self._store.header(self._trained.digest).summary.get("card")
         return card and str(card)
 
-    def enroll(self, audio: Audio | Sequence[Audio], **columns: str) -> Model:
+    def enroll(self, audio: Recording | Sequence[Recording], **columns: str) -> Model:
         """A model from one recording or several. A system with a branch for each gender tells it, unless given."""
         if not (recordings := each_recording(audio)):
             raise SupervoxError("A model needs at least one recording")
@@ -85,7 +87,7 @@ class System:
                 self._direct.enrol(list(map(self._hear, recordings)), _standard(columns)), self._trained.origin
             )
 
-    def verify(self, model: Model, audio: Audio, **columns: str) -> float:
+    def verify(self, model: Model, audio: Recording, **columns: str) -> float:
         """Higher favours the model's speaker."""
         models = Side.of([self._voice(model)])
         with _explaining():
@@ -95,7 +97,7 @@ class System:
     def identify(
         self,
         gallery: "Gallery",
-        audio: Audio,
+        audio: Recording,
         *,
         false_alarm_rate: float | None = None,
         threshold: float | None = None,
@@ -139,7 +141,7 @@ class System:
         return model.voice
 
     def _hear(self, audio: object) -> Frames:
-        return self._direct.hear(*read_sound(audio))
+        return self._direct.hear(*read_recording(audio, self._embeddings))
 
     def __repr__(self) -> str:
         return f"<supervox.System {self._trained.origin[:12]}: {len(self._trained.branches)} branches>"
@@ -147,12 +149,12 @@ class System:
     def _repr_html_(self) -> str:
         designs = {branch: self._trained.recipe.design(*branch[:2]) for branch in self._trained.branches}
         rows: Table = [
-            [branch.label or "all", each.backend, str(each.ubm.components), str(each.nap_rank), each.norm.method]
+            [branch.label or "all", each.backend, each.vectors, str(each.nap_rank), each.norm.method]
             for branch, each in designs.items()
         ]
         scores = "log-likelihood ratios" if self.calibrated else "not calibrated"
         caption = f"Trained on {len(self._trained.sessions):,} sessions. Scores are {scores}."
-        return as_html([["branch", "back end", "Gaussians", "NAP rank", "norm"], *rows], caption)
+        return as_html([["branch", "back end", "vectors", "NAP rank", "norm"], *rows], caption)
 
 
 class Gallery(MutableMapping[str, Model]):

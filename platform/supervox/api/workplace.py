@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from supervox.api.locating import Url
 from supervox.cluster.pool import Pool
+from supervox.devices import DeviceName
 from supervox.pipeline.plan import Workplace
 from supervox.report.progress import show_progress
 from supervox.store.package import POINTER
@@ -24,6 +25,7 @@ class Options(TypedDict, total=False):
     workers: int | None
     cluster: Url | None
     client: "Client | None"
+    device: DeviceName
     progress: bool
 
 
@@ -35,13 +37,17 @@ def workplace(
     workers: int | None = None,
     cluster: Url | None = None,
     client: "Client | None" = None,
+    device: DeviceName = "cpu",
     progress: bool = False,
 ) -> Iterator[Workplace]:
     def say(text: str) -> None:
         if progress:
             print(text, file=sys.stderr, flush=True)
 
-    with show_progress(wanted=progress) as listener, Pool(client, workers, _STAGES, cluster=cluster, say=say) as pool:
+    with (
+        show_progress(wanted=progress) as listener,
+        Pool(client, workers, _STAGES, cluster=cluster, device=device, say=say) as pool,
+    ):
         # The run's lease is new, so it tells the store from a node's own folder of the same name.
         pool.require_file(f"the store {store.location}", store.location / f"leases/{store.visit}.json")
         pool.require(

@@ -38,6 +38,7 @@ def identify(
     skip_bad: options.SkipBad = False,
     workers: options.Workers = None,
     cluster: options.Cluster = None,
+    device: options.Device = "cpu",
 ) -> None:
     """Enrol a gallery, and say who speaks in each probe, or that it is nobody known."""
     result = supervox.identify(
@@ -50,7 +51,7 @@ def identify(
         candidates=candidates,
         leaks=leaks,
         read_through=read_through or (),
-        **options.computing(store, out, skip_bad, workers, cluster),
+        **options.computing(store, out, skip_bad, workers, cluster, device),
         **options.training(overrides, calibration_trials, calibration_enroll),
     )
     if result.attrs["leaks"]:

@@ -24,6 +24,7 @@ Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker pr
 Cluster = Annotated[
     str | None, typer.Option(metavar="FILE_OR_ADDRESS", help="A cluster's TOML file, or a scheduler's address.")
 ]
+Device = Annotated[Literal["cpu", "cuda"], typer.Option(help="With cuda, each worker takes a GPU.")]
 ReadThrough = Annotated[
     list[str] | None, typer.Option(metavar="URL", help="Another store to take results from; never written; repeatable.")
 ]
@@ -34,8 +35,18 @@ Leaks = Annotated[
 ]
 
 
-def computing(store: str, out: str, skip_bad: bool, workers: int | None, cluster: str | None) -> dict[str, Any]:
-    return {"store": store, "out": out, "skip_bad": skip_bad, "workers": workers, "cluster": cluster, "progress": True}
+def computing(
+    store: str, out: str, skip_bad: bool, workers: int | None, cluster: str | None, device: str
+) -> dict[str, Any]:
+    return {
+        "store": store,
+        "out": out,
+        "skip_bad": skip_bad,
+        "workers": workers,
+        "cluster": cluster,
+        "device": device,
+        "progress": True,
+    }
 
 
 def training(overrides: list[str] | None, trials: str | None, enroll: str | None) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from supervox.cli.options import (
     CalibrationTrials,
     Catalog,
     Cluster,
+    Device,
     Enroll,
     Leaks,
     Out,
@@ -59,9 +60,10 @@ def run(
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
+    device: Device = "cpu",
 ) -> None:
     """Train a system on the catalog's background, then score its trials."""
-    options = computing(store, out, skip_bad, workers, cluster) | training(
+    options = computing(store, out, skip_bad, workers, cluster, device) | training(
         overrides, calibration_trials, calibration_enroll
     )
     _summarise(
@@ -86,9 +88,10 @@ def train(
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
+    device: Device = "cpu",
 ) -> None:
     """Train a system on the catalog's background."""
-    options = computing(store, out, skip_bad, workers, cluster) | training(
+    options = computing(store, out, skip_bad, workers, cluster, device) | training(
         overrides, calibration_trials, calibration_enroll
     )
     _summarise(supervox.train(recipe, catalog, leaks=leaks, read_through=read_through or (), **options), out)
@@ -107,6 +110,7 @@ def score(
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
+    device: Device = "cpu",
 ) -> None:
     """Enrol models and score trials with a trained system."""
     _summarise(
@@ -117,7 +121,7 @@ def score(
             trials=trials,
             leaks=leaks,
             read_through=read_through or (),
-            **computing(store, out, skip_bad, workers, cluster),
+            **computing(store, out, skip_bad, workers, cluster, device),
         ),
         out,
     )
@@ -138,11 +142,12 @@ def sweep(
     skip_bad: SkipBad = False,
     workers: Workers = None,
     cluster: Cluster = None,
+    device: Device = "cpu",
 ) -> None:
     """Run variants of a recipe on shared artifacts, and compare them in one table and one DET plot."""
     from supervox.report.run_files import sweep_metrics
 
-    options = computing(store, out, skip_bad, workers, cluster)
+    options = computing(store, out, skip_bad, workers, cluster, device)
     supervox.sweep(
         recipe,
         catalog,

@@ -39,7 +39,7 @@ def local_cluster(
             on_loss()
 
     with ExitStack() as stack:
-        slots = [stack.enter_context(Slot(preload)) for _ in range(workers)]  # they import meanwhile
+        slots = [stack.enter_context(Slot(preload, number)) for number in range(workers)]  # they import meanwhile
         from supervox.cluster.scheduler import orders_for_workers, own_scheduler
 
         client = stack.enter_context(own_scheduler(dashboard, host="127.0.0.1"))

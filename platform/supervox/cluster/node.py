@@ -20,7 +20,7 @@ def _main(file: str, job: str) -> None:
         sys.exit(f"Cannot read the run's key: {error}. The run has ended, or this node does not share its folder")
     orders |= {"job": job, "retire_at": time.time() + orders["lifetime"] * random.uniform(1 - _STAGGER, 1)}
     with ThreadPoolExecutor(orders["cores"]) as threads, ExitStack() as stack:
-        slots = [stack.enter_context(Slot(orders["preload"])) for _ in range(orders["cores"])]
+        slots = [stack.enter_context(Slot(orders["preload"], number)) for number in range(orders["cores"])]
         if not all(list(threads.map(lambda slot: slot.serve(orders), slots))):
             sys.exit(1)
 

@@ -25,6 +25,7 @@ from supervox.cluster.watch import (
     workers_of,
 )
 from supervox.corpus.files import Location
+from supervox.devices import DeviceName, count_gpus
 from supervox.errors import SupervoxError
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Pool:
         preload: Sequence[str] = (),
         *,
         cluster: str | os.PathLike[str] | None = None,
+        device: DeviceName = "cpu",
         say: Callable[[str], None] = lambda _: None,
     ) -> None:
         if sum(each is not None for each in (client, workers, cluster)) > 1:
@@ -53,7 +55,12 @@ class Pool:
         if workers is not None and not 1 <= workers <= MOST_LOCAL_WORKERS:
             raise SupervoxError(f"Give a number of workers from 1 to {MOST_LOCAL_WORKERS}")
         self._description = Local(workers=workers and int(workers)) if cluster is None else startable(describe(cluster))
-        self._given, self._preload, self._say = client, preload, say
+        if device not in ("cpu", "cuda"):
+            raise SupervoxError(f"The device must be cpu or cuda, not {device!r}")
+        if device == "cuda" and client is None and isinstance(local := self._description, Local):
+            gpus = count_gpus()
+            self._description = local.model_copy(update={"workers": local.workers or gpus})
+        self._given, self._preload, self._say, self._device = client, preload, say, device
         self._needs = None if client is None and isinstance(self._description, Local) else Needs(software())
         self._started: tuple[Cluster, Watch] | None = None
         self._resources = ExitStack()
@@ -107,7 +114,7 @@ class Pool:
             from distributed import Future
 
             future: Future[Any] = client.submit(
-                task.run, *task.pack(self._needs, call, Future), key=key, priority=priority, **placement
+                task.run, *task.pack(self._needs, self._device, call, Future), key=key, priority=priority, **placement
             )
             self._futures.add(future)
         return future

@@ -17,6 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from supervox.devices import SLOT
+
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
@@ -34,8 +36,8 @@ _SHORT_SECONDS = 60
 class Slot:
     """Starts a worker at once, so that it imports while its orders are being made."""
 
-    def __init__(self, preload: Sequence[str]) -> None:
-        self._preload = preload
+    def __init__(self, preload: Sequence[str], number: int) -> None:
+        self._preload, self._number = preload, number
         self._lock = threading.Lock()
         self._stopped = False
         self._process = self._spawn()
@@ -74,7 +76,7 @@ class Slot:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "supervox.cluster.worker", *self._preload],
             stdin=subprocess.PIPE,
-            env=ALLOCATOR | _kernel_cache() | os.environ | ONE_THREAD,
+            env=ALLOCATOR | _kernel_cache() | os.environ | ONE_THREAD | {SLOT: str(self._number)},
             start_new_session=True,  # Ctrl-C is the driver's to handle
         )
 

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from supervox.arrays import Array
 from supervox.cluster.needs import Needs
+from supervox.devices import DeviceName, using
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 
@@ -20,11 +21,11 @@ class RecomputedError(SupervoxError):
     """A result was lost with its worker, and came out differently on another processor."""
 
 
-def pack(needs: Needs | None, call: Callable[[], Any], future: type) -> list[Any]:
+def pack(needs: Needs | None, device: DeviceName, call: Callable[[], Any], future: type) -> list[Any]:
     """The arguments of `run`: a call as bytes, which the scheduler need not take apart, and the futures in it."""
     pickler = _Pickler(file := io.BytesIO(), future)
     pickler.dump(needs)
-    pickler.dump(call)
+    pickler.dump((device, call))
     return [file.getvalue(), *pickler.futures]
 
 
@@ -33,7 +34,9 @@ def run(packed: bytes, *results: Any) -> Any:
     if needs := unpickler.load():
         needs.check()
     _use_one_thread()
-    return unpickler.load()()
+    device, call = unpickler.load()
+    with using(device):
+        return call()
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -1,13 +1,15 @@
 """A catalog: the sessions of a corpus, and where its lists are."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
 import polars as pl
 
-from supervox.corpus.documents import read_toml, validate
+from supervox.corpus.documents import merge, read_toml, validate
+from supervox.corpus.embeddings import SUFFIXES, Found, find_embeddings
 from supervox.corpus.files import Location
 from supervox.corpus.importers import read_source
 from supervox.corpus.importers.drawing import with_gallery, with_protocol
@@ -15,10 +17,11 @@ from supervox.corpus.importers.source import Imported, Source
 from supervox.corpus.marks import with_rttm, with_standard_marks
 from supervox.corpus.overlap import overlapped
 from supervox.corpus.tables import FILE, ROW, HeldTable, read_table, refuse, standardise, with_origin
-from supervox.errors import SupervoxError
+from supervox.errors import SupervoxError, listing
 from supervox.settings import Settings, as_list
 
 MOST_SESSIONS = 10_000_000
+DEFAULT_EMBEDDINGS = "default"
 LISTS = ("enroll", "trials", "probes")
 SPELLINGS = {
     "gender": {
@@ -34,6 +37,8 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _DEEPEST = 20
 
 type ListFiles = dict[str, list[Location]]
+type EmbeddingFiles = dict[str, dict[str, tuple[Location, ...]]]
+"""By their name, and by the table that their sessions came from."""
 
 
 class CatalogFile(Settings):
@@ -47,6 +52,7 @@ class CatalogFile(Settings):
     trials: str | None = None
     probes: str | None = None
     rttm: str | list[str] = []
+    embeddings: str | list[str] | dict[str, str | list[str]] | None = None
     audio_root: str | None = None
     storage_options: dict[str, Any] = {}
 
@@ -58,9 +64,25 @@ class Catalog:
     """Standard values in the known columns, `start` and `end` as numbers, and all else as text."""
     audio_roots: dict[str, Location]  # by the table that a session came from
     lists: ListFiles  # `enroll`, `trials` and `probes`, not yet read
+    embedding_files: EmbeddingFiles = field(default_factory=dict)
 
     def audio(self, sessions: pl.DataFrame) -> list[Location]:
         return [self.audio_roots[table] / path for table, path in sessions.select(FILE, "path").iter_rows()]
+
+    def embeddings(self, name: str, sessions: pl.DataFrame) -> Found:
+        if name not in self.embedding_files:
+            others = f"It has: {listing(self.embedding_files)}. Set embeddings.name" if self.embedding_files else ""
+            remedy = others or "Put embeddings.scp, .ark, .npz or .parquet in it, or name a file in catalog.toml"
+            raise SupervoxError(f"{self.location} has no embeddings named {name}. {remedy}")
+        # A background catalog's sessions were given their corpus as a prefix.
+        key = pl.col("session").str.strip_prefix(pl.col("corpus") + "/") if "corpus" in sessions else pl.col("session")
+        groups: dict[tuple[Location, ...], list[pl.DataFrame]] = defaultdict(list)
+        for (table,), rows in sessions.group_by(FILE, maintain_order=True):
+            groups[self.embedding_files[name].get(table, ())].append(rows.select("session", key=key))
+        lacking = [session for rows in groups.pop((), []) for session in rows["session"]]
+        found = find_embeddings({files: pl.concat(tables) for files, tables in groups.items()})
+        found.problems.update(dict.fromkeys(lacking, (str(self.location), "has no embedding")))
+        return found
 
 
 def read_catalog(url: str | os.PathLike[str]) -> Catalog:
@@ -71,7 +93,7 @@ def read_catalog(url: str | os.PathLike[str]) -> Catalog:
     refuse(sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
     if len(sessions) > MOST_SESSIONS:
         raise SupervoxError(f"{location} has more sessions than the limit of {MOST_SESSIONS:,}. Split the job")
-    return Catalog(location, sessions.sort("session"), parts.roots, lists)
+    return Catalog(location, sessions.sort("session"), parts.roots, lists, parts.embeddings)
 
 
 def import_source(source: Source, folder: Location) -> Imported:
@@ -79,7 +101,7 @@ def import_source(source: Source, folder: Location) -> Imported:
     imported = read_source(source, folder)
     sessions = with_origin(imported.sessions, imported.audio_root)
     sessions = sessions.with_columns(pl.exclude(FILE, ROW).cast(pl.String).replace("", None))
-    imported = replace(imported, sessions=_standard(sessions).sort("session"))
+    imported = replace(imported, sessions=_standard(sessions, ["session", "path"]).sort("session"))
     refuse(imported.sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
     if source.draw and not imported.lists:
         imported = with_protocol(imported, source)
@@ -99,6 +121,7 @@ class _Parts:
 
     tables: dict[Location, pl.DataFrame] = field(default_factory=dict)
     roots: dict[str, Location] = field(default_factory=dict)
+    embeddings: EmbeddingFiles = field(default_factory=dict)
 
     def collect(self, location: Location, including: tuple[Location, ...]) -> ListFiles:
         """Add a catalog's tables, and return its lists."""
@@ -114,18 +137,20 @@ class _Parts:
             self._add(location.resolved(), imported.sessions, imported.audio_root)
             inherited = [held_lists(imported, location)]
         names = _find_table(folder, "sessions") if described.sessions is None else described.sessions
+        embeddings = _embedding_files(folder, described.embeddings)
         for name in as_list(names or []):
             root = folder / described.audio_root if described.audio_root else (folder / name).parent
-            self._add((table := (folder / name).resolved()), _read_sessions(table), root)
+            self._add((table := (folder / name).resolved()), _read_sessions(table, audio=not embeddings), root)
         if not (names or inherited or described.background):
             raise SupervoxError(
                 f"{location} is not a catalog: it has no sessions.csv, nor a catalog.toml that names one"
             )
+        added = [table for table in self.tables if table not in before]
         if described.rttm:
-            self._mark(
-                [table for table in self.tables if table not in before],
-                [folder / each for each in as_list(described.rttm)],
-            )
+            self._mark(added, [folder / each for each in as_list(described.rttm)])
+        for name, files in embeddings.items():
+            tables = {table: files for each in added for table in self.tables[each][FILE].unique()}
+            self.embeddings[name] = tables | self.embeddings.get(name, {})
         return {kind: _list_files(folder, kind, getattr(described, kind), inherited) for kind in LISTS}
 
     def _add(self, table: Location, sessions: pl.DataFrame, root: Location) -> None:
@@ -143,6 +168,7 @@ class _Parts:
                 name = pl.coalesce(pl.format("{}/{}", "corpus", name.str.strip_prefix(pl.col("corpus") + "/")), name)
             self.tables[table] = sessions.with_columns(session=name, role=pl.lit("background"))
         self.roots |= other.roots
+        self.embeddings = merge(self.embeddings, other.embeddings)
 
     def _mark(self, tables: list[Location], files: list[Location]) -> None:
         marked = with_rttm(pl.concat((self.tables[table] for table in tables), how="diagonal"), files)
@@ -155,6 +181,15 @@ def _list_files(folder: Location, kind: str, named: str | None, inherited: list[
     if own := _find_table(folder, kind) if named is None else named:
         return [(folder / own).resolved()]
     return list(dict.fromkeys(each for other in inherited for each in other[kind]))
+
+
+def _embedding_files(folder: Location, named: object) -> dict[str, tuple[Location, ...]]:
+    if named is None:
+        names = [f"embeddings{suffix}" for suffix in SUFFIXES]
+        named = list(compress(names, overlapped(lambda name: (folder / name).exists(), names)))
+        named = named[:1] if named == names[:2] else named  # a script and its archive
+    groups = named if isinstance(named, dict) else {DEFAULT_EMBEDDINGS: named}
+    return {name: tuple(folder / each for each in as_list(files)) for name, files in groups.items() if files}
 
 
 def _describe(location: Location) -> tuple[Location, CatalogFile]:
@@ -174,19 +209,22 @@ def _find_table(folder: Location, stem: str) -> str | None:
     return next(compress(names, overlapped(lambda name: (folder / name).exists(), names)), None)
 
 
-def _read_sessions(location: Location) -> pl.DataFrame:
-    table = read_table(location, ["path"], MOST_SESSIONS)
+def _read_sessions(location: Location, *, audio: bool) -> pl.DataFrame:
+    """Beside embeddings, a session needs no file."""
+    table = read_table(location, ["path" if audio else "session"], MOST_SESSIONS)
+    if "path" not in table.columns:
+        table = table.with_columns(path=pl.lit(None, pl.String))
     if "session" not in table.columns:
         table = table.with_columns(
             session=pl.concat_str("path", pl.col("^(side|start)$"), separator=":", ignore_nulls=True)
         )
-    return _standard(table)
+    return _standard(table, ["session"])
 
 
-def _standard(table: pl.DataFrame) -> pl.DataFrame:
-    for column in ("session", "path"):
+def _standard(table: pl.DataFrame, required: list[str]) -> pl.DataFrame:
+    for column in required:
         refuse(table, pl.col(column).is_null(), f"the {column} is empty")
-    table = table.drop_nulls(["session", "path"])
+    table = table.drop_nulls(required)
     refuse(table, pl.col("session").str.contains(r"\p{Cc}"), "the session holds a control character or an open quote")
     has_roles = "role" in table.columns
     absent = [pl.lit(None, pl.String).alias(name) for name in _ALWAYS_PRESENT if name not in table.columns]

@@ -1,5 +1,7 @@
-"""Kaldi's binary archives of vectors and matrices, and the script files that index them."""
+"""Kaldi's archives of vectors and matrices, and the script files that index them."""
 
+import math
+import re
 import struct
 from collections.abc import Iterable
 from typing import IO
@@ -8,6 +10,30 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.errors import SupervoxError
+
+_KEY = re.compile(rb"\s*(\S+) ")
+_BINARY = re.compile(rb"\0B([FD])(?:V \x04(....)|M \x04(....)\x04(....))", re.DOTALL)
+_TEXT = re.compile(rb"\s*\[([^\]]*)\]")
+
+
+def read_vectors(data: bytes) -> dict[int, tuple[str, Array]]:
+    """Each key and its values, binary or text, by the offset that a script file would give."""
+    entries, at = {}, 0
+    while key := _KEY.match(data, at):
+        if found := _BINARY.match(data, key.end()):
+            shape = [int.from_bytes(size, "little") for size in found.groups()[1:] if size]
+            dtype, count = np.dtype("<f4" if found[1] == b"F" else "<f8"), math.prod(shape)
+            if (at := found.end() + count * dtype.itemsize) > len(data):
+                raise ValueError("it is cut short")
+            values = np.frombuffer(data, dtype, count, found.end()).reshape(shape)
+        elif found := _TEXT.match(data, key.end()):
+            values, at = np.array([row.split() for row in found[1].strip().splitlines()], np.float32), found.end()
+        else:
+            break
+        entries[key.end()] = key[1].decode("utf-8-sig"), values
+    if data[at:].strip():
+        raise ValueError(f"at byte {at:,} it is cut short, compressed, or not an archive of vectors")
+    return entries
 
 
 def write_archive(archive: IO[bytes], script: IO[bytes], name: str, entries: Iterable[tuple[str, Array]]) -> None:

@@ -12,6 +12,9 @@ from supervox.errors import SupervoxError, listing
 from supervox.hashing import fraction
 from supervox.settings import Settings, as_list
 
+UNKNOWN = "\t"
+"""Starts the name of a speaker whom the catalog does not name."""
+
 
 def _as_lists(where: Any) -> Any:
     if not isinstance(where, dict):
@@ -78,8 +81,8 @@ def with_origins(sessions: pl.DataFrame) -> pl.DataFrame:
         name: pl.col(name) if name in sessions.columns else pl.lit(None, pl.String) for name in ("speaker", "recording")
     }
     return sessions.with_columns(
-        speaker=pl.coalesce(known["speaker"], "\t" + pl.col("session")),
-        recording=pl.coalesce(known["recording"], pl.col("path")),
+        speaker=pl.coalesce(known["speaker"], UNKNOWN + pl.col("session")),
+        recording=pl.coalesce(known["recording"], "path", "session"),
     )
 
 

@@ -70,7 +70,7 @@ def read_batches(
             if magic == b"PAR1":
                 batches = _read_parquet(file.read())
             else:
-                batches = read_delimited(location, file, required, _standard_names, header_optional=header_optional)
+                batches = read_delimited(location, file, required, standard_names, header_optional=header_optional)
             for batch in batches:
                 rows += len(table := _tidy(location, batch, required))
                 yield table
@@ -146,7 +146,7 @@ def without_formula_guard(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'({_FORMULA})", "$1")
 
 
-def _standard_names(typed: Sequence[str]) -> list[str]:
+def standard_names(typed: Sequence[str]) -> list[str]:
     """In lower case. A column's other usual name counts only if its own is absent."""
     names = [name.strip().lower() for name in typed]
     meaning = meanings({name: others for name, others in _OTHER_NAMES.items() if name not in names})
@@ -172,7 +172,7 @@ def _has_more_rows(file: IO[bytes], most: int, *, parquet: bool) -> bool:
 
 def _read_parquet(data: bytes) -> Iterator[Batch]:
     table = pl.scan_parquet(data)
-    names = _standard_names(table.collect_schema().names())
+    names = standard_names(table.collect_schema().names())
     for first in range(0, table.select(pl.len()).collect().item(), _PARQUET_ROWS):
         yield Batch(table.slice(first, _PARQUET_ROWS).cast(pl.String).collect(), names, first + 1)
 

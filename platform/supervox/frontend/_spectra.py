@@ -44,3 +44,11 @@ def derive(values: Array, slopes: Array) -> None:
         earlier, later = values[max(t - 2, 0)], values[min(t + 2, last)]
         for i in range(values.shape[1]):
             slopes[t, i] = np.float32(0.1) * (after[i] - before[i]) + np.float32(0.2) * (later[i] - earlier[i])
+
+
+@kernel
+def integrate(values: Array, pole: np.float32) -> None:
+    """In place, down each column, with a leak."""
+    for t in range(1, len(values)):
+        for i in range(values.shape[1]):
+            values[t, i] += pole * values[t - 1, i]

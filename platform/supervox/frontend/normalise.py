@@ -10,15 +10,22 @@ from supervox.arrays import Array
 from supervox.kernels.jit import kernel
 from supervox.kernels.simd import LANES, STRIP, add_sign, load, padded, store, to_floats, zero_counters
 
-type Normalisation = Literal["none", "cms", "cmvn", "warp"]
+type Normalisation = Literal["none", "cms", "cmvn", "sliding", "warp"]
 
 
 def normalise(frames: Array, method: Normalisation, window: int) -> Array:
-    """Normalise each column of (frames, dimensions). Only warping uses the window."""
+    """Normalise each column of (frames, dimensions). Only warping and sliding CMVN use the window."""
     if method == "none" or not len(frames):
         return frames
     if method == "warp":
         return warp(frames, window)
+    if method == "sliding":
+        _slide(
+            np.ascontiguousarray(frames, np.float32),
+            min(window, len(frames)),
+            slid := np.empty(frames.shape, np.float32),
+        )
+        return slid
     centred = frames - frames.mean(0, dtype=np.float64)
     if method == "cmvn":
         centred /= np.maximum(centred.std(0), 1e-6)
@@ -43,6 +50,23 @@ def warp(frames: Array, window: int) -> Array:
 def _quantiles(window: int) -> Array:
     """Normal quantiles of the ranks 1, 1.5, 2, ... window."""
     return np.asarray(ndtri(np.arange(1, 2 * window) / (2 * window)), np.float32)
+
+
+@kernel
+def _slide(values: Array, window: int, normalised: Array) -> None:
+    """Standardise each value among the same frames that warping would rank it in."""
+    count, width = values.shape
+    sums, squares, end = np.zeros(width), np.zeros(width), 0
+    for t in range(count):
+        while end < window + max(0, min(t - window // 2, count - window)):
+            for d in range(width):
+                new, old = np.float64(values[end, d]), np.float64(values[end - window, d]) * (end >= window)
+                sums[d] += new - old
+                squares[d] += new * new - old * old
+            end += 1
+        for d in range(width):
+            mean = sums[d] / window
+            normalised[t, d] = (values[t, d] - mean) / np.sqrt(max(squares[d] / window - mean * mean, 1e-8))
 
 
 @kernel

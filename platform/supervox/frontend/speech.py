@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from supervox.arrays import Array
-from supervox.frontend.mfcc import SILENCE
+from supervox.frontend.cepstra import SILENCE
 from supervox.kernels.jit import kernel
 from supervox.settings import Settings
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from supervox import devices
 from supervox.arrays import Array
 from supervox.kernels.jit import inlined, kernel
 from supervox.kernels.simd import (
@@ -28,6 +29,7 @@ GROUP = 4 * LANES
 _BLOCK = 192
 _FLUSH = 32 * _BLOCK  # frames summed in float32 before they move to float64
 _SLACK = np.float32(1e-6)
+_DEVICE_SCORES = 1 << 26  # held at once
 _LOG2_NEGLIGIBLE = np.float32(np.log2(1e-5))
 
 
@@ -121,6 +123,25 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
                 for j in range(width):
                     sums[k, j] += partial[k, j]
                     partial[k, j] = 0
+    return likelihood
+
+
+def accumulate_on_device(frames: Array, centre: Array, coefficients: Array, sums: Array) -> float:
+    """The same by dense products, which suit a GPU."""
+    device, half, likelihood = devices.current(), len(coefficients) // 2, 0.0
+    xp, weights, step = device.xp, device.put(coefficients), _DEVICE_SCORES // coefficients.shape[1]
+    for first in range(0, len(frames), step):
+        x = device.put(frames[first : first + step]) - device.put(centre)
+        expanded = xp.zeros((x.shape[0], 2 * half), dtype=xp.float32)
+        expanded[:, 0] = 1
+        expanded[:, 1 : 1 + len(centre)] = x
+        expanded[:, half + 1 : half + 1 + len(centre)] = x * x
+        scores = expanded @ weights
+        scores -= (top := xp.max(scores, axis=1, keepdims=True))
+        densities = xp.where(scores > float(_LOG2_NEGLIGIBLE), 2.0**scores, 0.0)
+        totals = xp.sum(densities, axis=1, keepdims=True)
+        likelihood += float(xp.sum(top + xp.log2(totals), dtype=xp.float64))
+        sums += device.fetch(densities.T @ (expanded[:, : sums.shape[1]] / totals))
     return likelihood
 
 

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from supervox import devices
 from supervox.arrays import Array
 from supervox.kernels.simd import STRIP, padded
-from supervox.models._posteriors import GROUP, accumulate, choose_top
+from supervox.models._posteriors import GROUP, accumulate, accumulate_on_device, choose_top
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,8 @@ class Gmm:
         components, dimensions = self.means.shape
         expanded, columns = self._coefficients.shape
         sums = np.zeros((columns, orders * expanded // 2))
-        bits = accumulate(self._checked(frames), self.centre, self._coefficients, sums)
+        add = accumulate if devices.current() is devices.CPU else accumulate_on_device
+        bits = add(self._checked(frames), self.centre, self._coefficients, sums)
         if not np.isfinite(bits):
             raise ValueError("frames must be finite")
         return sums.reshape(columns, orders, -1)[:components, :, : 1 + dimensions], bits * np.log(2)

@@ -1,17 +1,21 @@
-"""Inner products for a list of trials."""
+"""Inner products of models and tests."""
 
 import numpy as np
 
+from supervox import devices
 from supervox.arrays import Array
 from supervox.kernels.jit import kernel
 
 _DENSE = 0.1  # a product costs about ten times more alone than within a matrix product
 
 
-def listed_products(left: Array, right: Array, rows: Array, columns: Array) -> Array:
-    """left[rows[i]] @ right[columns[i]] for each i."""
+def products(left: Array, right: Array, pairs: tuple[Array, Array] | None = None) -> Array:
+    """Of the listed pairs of rows or, with no pairs, the whole matrix."""
+    if pairs is None:
+        return devices.product(left, right.T)
+    rows, columns = pairs
     if len(rows) >= _DENSE * len(left) * len(right):
-        return np.asarray((left @ right.T)[rows, columns])
+        return np.asarray(products(left, right)[rows, columns])
     return _one_by_one(np.ascontiguousarray(left, np.float32), np.ascontiguousarray(right, np.float32), rows, columns)
 
 

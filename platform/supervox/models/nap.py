@@ -15,6 +15,7 @@ import numpy as np
 import scipy.sparse
 from pydantic import Field, model_validator
 
+from supervox import devices
 from supervox.arrays import Array
 from supervox.settings import Columns, Settings
 
@@ -81,7 +82,7 @@ def group_numbers(columns: Sequence[Array], sessions: int) -> Array:
 
 def project_out(vectors: Array, directions: Array) -> Array:
     """Remove the span of the orthonormal rows of `directions` from each vector."""
-    return np.asarray(vectors - (vectors @ directions.T) @ directions)
+    return np.asarray(vectors - devices.product(devices.product(vectors, directions.T), directions))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from supervox import devices
 from supervox.arrays import Array, Rows
 from supervox.models._hull import nearest_in_hull, subtract_weighted_rows
 
@@ -30,8 +31,8 @@ def train_svms(targets: Array, negatives: Iterable[Array], gram: Array, allowed:
     `allowed`, of shape (targets, negatives), says which of them each target may use.
     """
     targets = np.ascontiguousarray(targets, np.float32)
-    products = np.hstack([targets @ block.T for block in negatives], dtype=np.float32)
-    mixtures = _nearest_points(products, gram, allowed)
+    products = np.hstack([devices.product(targets, block.T) for block in negatives], dtype=np.float32)
+    mixtures = nearest_points(products, gram, allowed)
     weights = _across(targets.copy(), mixtures, negatives, gram)
     return {
         "weight": weights,
@@ -45,7 +46,7 @@ def train_svms(targets: Array, negatives: Iterable[Array], gram: Array, allowed:
 def retrain_svms(svms: Rows, negatives: Iterable[Array], gram: Array, allowed: Array) -> Rows:
     """The `weight` and `bias` that the same targets get against other of the negatives."""
     products, before = np.array(svms["product"], np.float32), svms["weight"]
-    mixtures = _nearest_points(products, gram, allowed)
+    mixtures = nearest_points(products, gram, allowed)
     gaps = before * (2 / np.vecdot(before, before))[:, None]
     weights = _across(gaps, mixtures - svms["mixture"], negatives, gram)
     scales = np.vecdot(weights, weights) / 2
@@ -65,7 +66,7 @@ def _across(gaps: Array, mixtures: Array, negatives: Iterable[Array], gram: Arra
     return gaps
 
 
-def _nearest_points(products: Array, gram: Array, allowed: Array | bool) -> Array:
+def nearest_points(products: Array, gram: Array, allowed: Array | bool) -> Array:
     """For each target, the mixture of its allowed negatives that lies nearest to it."""
     if gram.shape != (products.shape[1],) * 2:
         raise ValueError(f"a Gram matrix of shape {gram.shape} does not fit {products.shape[1]} negatives")

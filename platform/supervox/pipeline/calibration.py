@@ -14,8 +14,8 @@ from supervox.corpus.selection import require_columns, with_origins
 from supervox.errors import SupervoxError, listing
 from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, routable, route_trials
+from supervox.pipeline.corpus import Corpus
 from supervox.pipeline.score import collect, score_members
-from supervox.pipeline.sessions import Corpus
 from supervox.pipeline.side import side_information, value_pairs
 from supervox.pipeline.train import train_branches
 from supervox.recipes.recipe import Recipe

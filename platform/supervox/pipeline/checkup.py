@@ -1,7 +1,7 @@
 """`check`: the tests that a run makes, all made before any stops the rest."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -17,9 +17,10 @@ from supervox.corpus.selection import text_of
 from supervox.corpus.tables import collecting
 from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
+from supervox.pipeline.corpus import describe_bad
 from supervox.pipeline.headers import inspect_sessions
 from supervox.pipeline.plan import Plan
-from supervox.pipeline.sessions import describe_bad
+from supervox.recipes.design import OutsideEmbeddings
 from supervox.recipes.recipe import Recipe
 
 
@@ -49,7 +50,7 @@ def check_catalog(
         lists = ProbeLists(catalog, enroll, probes) if identifying else Lists(catalog, enroll, trials)
         background, protocol = _divide(catalog, lists, problems)
     tables_sound = not problems
-    files = inspect_sessions(catalog, _frontends(recipe))
+    files = _inspect(catalog, recipe, problems)
     bad = files.drop_nulls("reason").select("session", "path", "reason")
     problems += [describe_bad(bad)] if len(bad) else []
     problems += contradictions(catalog, protocol)
@@ -94,10 +95,33 @@ def _divide(catalog: Catalog, lists: Lists, problems: list[str]) -> tuple[pl.Dat
     return background, protocol
 
 
-def _frontends(recipe: Recipe | None) -> list[FrontEnd]:
-    if recipe is None:
-        return [FrontEnd()]
-    return [recipe.design(member, route).frontend for member in recipe.members for route in recipe.all_routes]
+def _inspect(catalog: Catalog, recipe: Recipe | None, problems: list[str]) -> pl.DataFrame:
+    """As `inspect_sessions`, with a row for every session, and with the embeddings that the recipe or catalog names."""
+    inputs = (
+        recipe.inputs if recipe else [FrontEnd(), *(OutsideEmbeddings(name=each) for each in catalog.embedding_files)]
+    )
+    frontends = [each for each in inputs if isinstance(each, FrontEnd)]
+    heard = catalog.sessions if frontends else catalog.sessions.clear()
+    files = inspect_sessions(replace(catalog, sessions=heard), frontends)
+    files = catalog.sessions.select("session").join(files, on="session", how="left", maintain_order="left")
+    faults = dict.fromkeys(
+        heard.filter(pl.col("path").is_null())["session"] if recipe else (), (str(catalog.location), "has no path")
+    )
+    identities: dict[str, str] = {}
+    for each in inputs:
+        if isinstance(each, OutsideEmbeddings):
+            with _noting(problems):
+                found = catalog.embeddings(each.name, catalog.sessions)
+                faults, identities = faults | found.problems, identities | found.identities()
+
+    def by_session(values: Mapping[str, str]) -> pl.Expr:
+        return pl.col("session").replace_strict(values, default=None, return_dtype=pl.String)
+
+    return files.with_columns(
+        path=pl.coalesce(by_session({name: place for name, (place, _) in faults.items()}), "path"),
+        reason=pl.coalesce(by_session({name: reason for name, (_, reason) in faults.items()}), "reason"),
+        audio=pl.coalesce("audio", by_session(identities)),
+    ).with_columns(seconds=pl.when(pl.col("reason").is_null()).then(pl.col("seconds").fill_null(0)))
 
 
 def _rates(files: pl.DataFrame) -> list[str]:

@@ -9,21 +9,22 @@ import numpy as np
 
 from supervox.arrays import Array, Rows, concatenate, ragged
 from supervox.errors import AudioError, SupervoxError, listing
-from supervox.frontend.features import FrontEnd
-from supervox.models.gmm import Gmm
 from supervox.pipeline.branches import Branch
 from supervox.pipeline.impostors import Impostors
 from supervox.pipeline.stored import open_stored
 from supervox.pipeline.trained import Trained
-from supervox.stages.loading import load_calibration, load_system, load_ubm
+from supervox.recipes.design import Input, OutsideEmbeddings
+from supervox.stages.loading import load_calibration, load_encoder, load_system, load_ubm
 from supervox.store.parts import Blocks, select
 from supervox.store.store import Store
+from supervox.systems.encoder import Encoder, pool
 from supervox.systems.genders import gender_gap, handicaps
 from supervox.systems.interface import STRANGER, Pairs
 from supervox.systems.normalised import leaf_of, with_test_terms
 from supervox.systems.sparse import Gallery, Sparse
 
-type Frames = Callable[[FrontEnd], Array]
+type Frames = Callable[[Input], Array]
+"""A recording's frames under a front end, or its outside embedding."""
 type Facts = dict[str, Any]
 """`column:NAME` for a catalog's columns, and the `seconds` of speech and the gender `gap` where they matter."""
 
@@ -64,17 +65,28 @@ class Direct:
         self._store, self._recipe = store, trained.recipe
         self._systems = {branch: load_system(store, root) for branch, root in trained.branches.items()}
         ubm = cache(lambda digest: load_ubm(store, digest))
-        self._ubms = {branch: ubm(open_stored(store, root).ubm) for branch, root in trained.branches.items()}
-        self._frontends = {each: self._recipe.design(each.member, each.route).frontend for each in trained.branches}
+        encoder = cache(lambda encoding: encoding.ubm and load_encoder(store, encoding._asdict()))
+        self._encoders = {
+            branch: encoder(open_stored(store, root).encoding) for branch, root in trained.branches.items()
+        }
+        self._inputs = {each: self._recipe.design(each.member, each.route).input for each in trained.branches}
         self._gendered = {
             frontend: {gender: ubm(digest) for gender, digest in both.items()}
             for frontend, both in trained.gendered_ubms(store).items()
         }
         self._calibration = trained.calibration and load_calibration(store, trained.calibration)
 
-    def hear(self, name: str, samples: Array, rate: int) -> Frames:
+    def hear(self, sound: tuple[str, Array, int] | None, embeddings: Mapping[str, Array]) -> Frames:
+        """A `sound` is a name for messages, samples and their rate."""
+
         @cache
-        def frames(frontend: FrontEnd) -> Array:
+        def frames(frontend: Input) -> Array:
+            if isinstance(frontend, OutsideEmbeddings) and frontend.name in embeddings:
+                return embeddings[frontend.name]
+            if isinstance(frontend, OutsideEmbeddings) or sound is None:
+                keys = dict.fromkeys(getattr(each, "name", "audio") for each in self._recipe.inputs)
+                raise SupervoxError(f"This system takes each recording as a dict with the keys: {listing(keys)}")
+            name, samples, rate = sound
             try:
                 found = frontend.extract(samples, rate)
             except AudioError as error:
@@ -95,19 +107,18 @@ class Direct:
         rows = {}
         for branch in self._routed("enrol", facts | {"column:gender": gender}):
             if branch.gender in ("", gender):
-                each = _sessions(self._ubms[branch], [frames(self._frontends[branch]) for frames in sessions])
-                pooled = {name: each[name].sum(0, keepdims=True) for name in ("count", "centred")}
-                whole = {"features": ragged([np.concatenate(list(each["features"]))]), "speaker": np.array([STRANGER])}
-                rows[branch] = self._systems[branch].enrol(pooled | whole)
+                heard = [frames(self._inputs[branch]) for frames in sessions]
+                pooled = pool([(_sessions(self._encoders[branch], heard), [[0]] * len(heard))], np.array([STRANGER]))
+                rows[branch] = self._systems[branch].enrol(pooled | {"features": ragged([np.concatenate(heard)])})
         return Voice(rows, facts)
 
     def represent(self, frames: Frames, columns: Mapping[str, str], models: Side, *, with_gap: bool) -> Side:
         """For the branches that these models take."""
         facts, rows = self._facts([frames], columns, with_gap=with_gap), {}
-        sessions = cache(lambda ubm, frontend: _sessions(ubm, [frames(frontend)]))
+        sessions = cache(lambda encoder, source: _sessions(encoder, [frames(source)]))
         for branch in self._routed("test", facts):
             if branch in models.blocks:
-                rows[branch] = self._systems[branch].represent(sessions(self._ubms[branch], self._frontends[branch]))
+                rows[branch] = self._systems[branch].represent(sessions(self._encoders[branch], self._inputs[branch]))
         return Side.of([Voice(rows, facts)])
 
     def impostors(self, impostors: Impostors) -> Side:
@@ -205,12 +216,12 @@ class Direct:
 
     def _impostor_tests(self, impostors: Impostors, branch: Branch, ids: list[str]) -> Iterator[Rows]:
         system, ready = self._systems[branch], impostors.tests.get(branch)
-        for block in Blocks(self._store, select(ready or impostors.features[self._frontends[branch]].parts, ids)):
-            tests = block if ready else leaf_of(system).represent(_sessions(self._ubms[branch], block["features"]))
+        for block in Blocks(self._store, select(ready or impostors.features[self._inputs[branch]].parts, ids)):
+            heard = block.get("features", block.get("embedding", ()))
+            tests = block if ready else leaf_of(system).represent(_sessions(self._encoders[branch], heard))
             speakers = np.array([impostors.speakers[branch][name] for name in block["session"].tolist()])
             yield with_test_terms(system, tests | {"session": block["session"], "speaker": speakers})
 
 
-def _sessions(ubm: Gmm, features: Sequence[Array] | Array) -> Rows:
-    count, centred = map(np.array, zip(*map(ubm.statistics, features), strict=True))
-    return {"features": ragged(features), "count": count, "centred": centred}
+def _sessions(encoder: Encoder | None, heard: Sequence[Array] | Array) -> Rows:
+    return encoder.encode(heard) | {"features": ragged(heard)} if encoder else {"embedding": np.array(heard)}

@@ -16,7 +16,8 @@ from supervox.store import kinds
 from supervox.store.parts import Piece, read_index
 from supervox.store.store import Digest, Store
 
-_LAYERS = kinds.SVM_MODELS, kinds.ADAPTED_MODELS, kinds.ATOMS, kinds.OWN_GMMS, kinds.Z_MOMENTS, kinds.NEIGHBOURS
+_MODELS = kinds.SVM_MODELS, kinds.ADAPTED_MODELS, kinds.PLDA_MODELS, kinds.ATOMS, kinds.OWN_GMMS
+_LAYERS = *_MODELS, kinds.Z_MOMENTS, kinds.NEIGHBOURS
 _BARE: dict[str, Any] = {"stage": "gallery", "stage_version": 1, "settings": {}, "parents": {}, "summary": {}}
 _PART_MODELS = 256
 

@@ -33,9 +33,10 @@ class _File:
 
 def inspect_sessions(catalog: Catalog, frontends: Collection[FrontEnd]) -> pl.DataFrame:
     """A row for each session: its `path`, and the `reason` why it is bad or else its `seconds`, `rate` and `audio`."""
-    locations = catalog.audio(catalog.sessions)
+    sessions = catalog.sessions.drop_nulls("path")
+    locations = catalog.audio(sessions)
     files = _inspect_files(locations)
-    segments = segments_of(catalog.sessions, (files[each].digest for each in locations))
+    segments = segments_of(sessions, (files[each].digest for each in locations))
     rows: list[tuple[object, ...]] = []
     for location, segment in zip(locations, segments, strict=True):
         try:

@@ -8,12 +8,12 @@ import polars as pl
 
 from supervox.arrays import Rows, concatenate, take
 from supervox.corpus.protocol import Protocol
-from supervox.frontend.features import FrontEnd
 from supervox.pipeline.acceptance import Policy, Threshold
+from supervox.pipeline.corpus import Corpus
 from supervox.pipeline.impostors import Impostors, open_impostors
 from supervox.pipeline.score import pool_members, score_members
-from supervox.pipeline.sessions import Corpus
 from supervox.pipeline.trained import Trained
+from supervox.recipes.design import Input
 from supervox.stages.candidates import measure_genders, rank_candidates
 from supervox.stages.features import Features
 from supervox.stages.runner import Runner
@@ -50,7 +50,7 @@ def _find_threshold(corpus: Corpus, system: Trained, protocol: Protocol, policy:
 
 
 def measure_gaps(
-    runner: Runner, system: Trained, features: Mapping[FrontEnd, Features], ids: Sequence[str]
+    runner: Runner, system: Trained, features: Mapping[Input, Features], ids: Sequence[str]
 ) -> dict[str, float]:
     """Each session's `gender_gap` by the first front end that has it, or 0 for a system without genders."""
     gaps: dict[str, float] = {}

@@ -12,10 +12,10 @@ import polars as pl
 from supervox.arrays import Array
 from supervox.corpus.selection import draws, matches, sample, text_of, with_origins
 from supervox.errors import SupervoxError
-from supervox.frontend.features import FrontEnd
 from supervox.pipeline.background import Background
 from supervox.pipeline.branches import Branch
-from supervox.pipeline.sessions import Corpus
+from supervox.pipeline.corpus import Corpus
+from supervox.recipes.design import Input
 from supervox.recipes.recipe import Recipe
 from supervox.stages.features import Features, read_features
 from supervox.stages.job import Output, stage
@@ -28,7 +28,7 @@ from supervox.store.store import Digest, Store
 class Impostors:
     sessions: pl.DataFrame
     """`session`, `_person`, and the columns that routes and the calibration read."""
-    features: dict[FrontEnd, Features]
+    features: dict[Input, Features]
     speakers: dict[Branch, dict[str, int]]
     tests: dict[Branch, Parts]
     """In a published system, these and the gender `gaps` take the place of the features' parts."""
@@ -57,9 +57,9 @@ def save_impostors(
     wanted = frozenset(ids)
     features = {
         f"features_{number}": runner.index(
-            tuple(piece for piece in corpus.features[frontend].parts if not wanted.isdisjoint(piece.ids))
+            tuple(piece for piece in corpus.features[source].parts if not wanted.isdisjoint(piece.ids))
         )
-        for number, frontend in enumerate(recipe.front_ends)
+        for number, source in enumerate(recipe.inputs)
     }
     job = impostors_node(
         sessions=ids,
@@ -79,12 +79,12 @@ def open_impostors(store: Store, digest: Digest | None, recipe: Recipe, most: in
     ids, parts = arrays["session"].tolist(), {role: read_index(store, each) for role, each in header.parents.items()}
     columns = dict(zip(arrays["column"].tolist(), arrays["value"].T.tolist(), strict=True))
     table = pl.DataFrame({"session": ids, "_person": arrays["person"], **columns})
-    features = [Features((), dict(zip(ids, frames, strict=True)), {}) for frames in header.summary.get("frames", ())]
-    features = features or [read_features(store, parts[f"features_{at}"]) for at in range(len(recipe.front_ends))]
+    features = [Features((), dict(zip(ids, frames, strict=False)), {}) for frames in header.summary.get("frames", ())]
+    features = features or [read_features(store, parts[f"features_{at}"]) for at in range(len(recipe.inputs))]
     branches = {name: Branch(*name.split("/")) for name in arrays["branch"].tolist()}
     return Impostors(
         table.with_columns(pl.col(list(columns)).replace("", None)).filter(pl.col("_person") < most),
-        dict(zip(recipe.front_ends, features, strict=True)),
+        dict(zip(recipe.inputs, features, strict=True)),
         {
             branch: dict(zip(ids, numbers, strict=True))
             for branch, numbers in zip(branches.values(), arrays["speaker"].T.tolist(), strict=True)

@@ -1,7 +1,6 @@
 """`run`, `train` and `score`: everything is checked, then features are extracted, then the rest."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -12,20 +11,18 @@ from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, label_leaks, r
 from supervox.corpus.protocol import Lists, Protocol
 from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
-from supervox.frontend.features import FrontEnd
 from supervox.pipeline.acceptance import Policy
 from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, route_trials
 from supervox.pipeline.calibration import plan_folds, require_value_pairs, train_calibration
+from supervox.pipeline.corpus import BadSessionsError, Corpus, Identified, Needs, identify_sessions, prepare_corpus
 from supervox.pipeline.identify import Decisions, identify_probes
 from supervox.pipeline.impostors import draw_impostors, save_impostors
 from supervox.pipeline.score import Scores, score_protocol
-from supervox.pipeline.sessions import BadSessionsError, Corpus, Identified, identify_sessions, prepare_corpus
 from supervox.pipeline.train import train_branches
 from supervox.pipeline.trained import Trained, save_system
 from supervox.recipes.recipe import Recipe
 from supervox.stages.costs import Sizes, part_sizes
-from supervox.stages.features import Source
 from supervox.stages.progress import Progress
 from supervox.stages.runner import Runner
 from supervox.store.lease import Lease
@@ -78,8 +75,7 @@ class Plan:
     def _arrange(self) -> None:
         """Work out what the background and the trials need."""
         source, catalog = self._source, self._catalog
-        self._needs: dict[FrontEnd, set[str]] = defaultdict(set)
-        self._roles: dict[str, str] = {}
+        self._needs = Needs()
         branches: Collection[Branch]
         if isinstance(source, Trained):
             branches = source.branches
@@ -97,9 +93,9 @@ class Plan:
             return self.follow(Runner(place.store, place.pool, lease, place.progress), skip_bad=place.skip_bad)
 
     def follow(self, runner: Runner, *, skip_bad: bool) -> Outcome:
-        self._expect(runner, [])
+        self._expect(runner, Identified([], {}, {}, {}))
         identified = self._identify(runner)
-        self._expect(runner, identified.sources)
+        self._expect(runner, identified)
         corpus = prepare_corpus(runner, self._catalog, self._recipe, self._needs, identified)
         any_sound = any(each.parts for each in corpus.features.values())
         if not corpus.bad.is_empty() and not (skip_bad and any_sound):
@@ -119,11 +115,12 @@ class Plan:
         decisions = identify_probes(corpus, system, remaining, self._policy)
         return Outcome(corpus, system, self._audit, None, lost, decisions)
 
-    def _expect(self, runner: Runner, sources: Sequence[Source]) -> None:
+    def _expect(self, runner: Runner, identified: Identified) -> None:
         """Say what the workers must have room for: at first from the catalog, and then from the files too."""
-        trained_on, sessions = self._trained_on, max(map(len, self._needs.values()))
+        trained_on, sessions = self._trained_on, max(map(len, self._needs.sessions.values()))
+        width = max((each.vectors.shape[1] for each in identified.embeddings.values()), default=0)
         counts = dict(trained_on.group_by("gender").len().iter_rows()) if "gender" in trained_on.columns else {}
-        parts = part_sizes(sources, 60 * self._recipe.part_minutes)
+        parts = part_sizes(identified.sources, 60 * self._recipe.part_minutes)
         runner.expect(
             {
                 branch.label: Sizes(
@@ -131,6 +128,7 @@ class Plan:
                     counts.get(branch.gender, len(trained_on)),
                     sessions,
                     *parts,
+                    width,
                 )
                 for branch in self._branches
             }
@@ -153,7 +151,7 @@ class Plan:
     def _identify(self, runner: Runner) -> Identified:
         """Digests show leaks that labels do not, and a background that loses speakers is divided anew."""
         while True:
-            identified = identify_sessions(runner, self._catalog, self._recipe, self._needs, self._roles)
+            identified = identify_sessions(runner, self._catalog, self._recipe, self._needs)
             audio, before = identified.audio, len(self._background)
             for protocol, trained_on in self._judged():
                 known = trained_on if isinstance(self._source, Trained) else with_audio(trained_on, audio)
@@ -165,15 +163,18 @@ class Plan:
     def _plan_training(self) -> Collection[Branch]:
         backgrounds = divide_background(self._recipe, self._background)
         for background in backgrounds.values():
-            self._needs[background.design.frontend] |= background.candidates
+            design = background.design
+            self._needs.sessions[design.input] |= background.candidates
+            for variant in design.variants:
+                self._needs.copies[design.frontend, variant] |= background.copied
         self._impostors = impostors = draw_impostors(self._recipe, self._background)
-        for frontend in self._recipe.front_ends:
-            self._needs[frontend].update(impostors["session"])
+        for source in self._recipe.inputs:
+            self._needs.sessions[source].update(impostors["session"])
         if self._policy is not None:
             self._policy.require(impostors["_person"].n_unique())
-        self._roles = dict.fromkeys(self._background["session"], "background")
+        self._needs.roles.update(dict.fromkeys(self._background["session"], "background"))
         if (named := self._lists.calibration) is not None:
-            self._roles |= dict.fromkeys(named.sessions, "calibration")
+            self._needs.roles.update(dict.fromkeys(named.sessions, "calibration"))
         self._folds = plan_folds(self._catalog, self._recipe, self._background, named)
         for fold in self._folds:
             self._plan_scoring(fold.protocol, backgrounds)
@@ -182,9 +183,9 @@ class Plan:
     def _plan_scoring(self, protocol: Protocol, branches: Collection[Branch]) -> None:
         recipe = self._recipe
         for branch, share in route_trials(self._catalog, recipe, protocol, branches).items():
-            self._needs[recipe.design(branch.member, branch.route).frontend].update(share.sessions)
+            self._needs.sessions[recipe.design(branch.member, branch.route).input].update(share.sessions)
         if recipe.calibrated and recipe.calibration.side.duration:
-            self._needs[recipe.frontend].update(protocol.sessions)
+            self._needs.sessions[recipe.frontend].update(protocol.sessions)
 
     def _train(self, corpus: Corpus, audio: pl.DataFrame) -> Trained:
         runner, recipe = corpus.runner, self._recipe

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from supervox.corpus.copies import split_id
 from supervox.corpus.leaks import concealed
 from supervox.errors import SupervoxError
 from supervox.pipeline.galleries import write_gallery_node
@@ -87,16 +88,20 @@ class Publisher:
 
         return dict(withheld(self.system.recipe.model_dump(mode="json", exclude_none=True)))
 
+    def _name(self, session: str) -> str:
+        original, rest = (session, "") if session in self._names else split_id(session)
+        return f"{self._names[original]}{rest}"
+
     def _node(self, digest: Digest) -> Digest:
         store = self.runner.store
         if digest not in self._written:
             header = store.header(digest)
             if header.kind is kinds.INDEX:
-                self._written[digest] = self._index(read_index(store, digest), self._names.__getitem__)
+                self._written[digest] = self._index(read_index(store, digest), self._name)
             else:
                 arrays: dict[str, Any] = store.read(digest)
                 if "session" in arrays:
-                    arrays["session"] = [self._names[each] for each in arrays["session"].tolist()]
+                    arrays["session"] = [self._name(each) for each in arrays["session"].tolist()]
                 parents = {role: self._node(each) for role, each in header.needs.items()}
                 self._written[digest] = self._put(digest, arrays, {"parents": parents, "summary": header.summary})
         return Digest(self._written[digest])
@@ -133,20 +138,22 @@ class Publisher:
     def _impostors(self) -> Digest | None:
         """As each back end represents them, in place of their features."""
         system, store = self.system, self.runner.store
-        backends = {system.recipe.design(branch.member, branch.route).backend for branch in system.branches}
-        if system.impostors is None or (backends & {"gmm", "own_gmm"} and not self.contents.frames):
+        needs_frames = any(system.recipe.design(each.member, each.route).scores_frames for each in system.branches)
+        if system.impostors is None or (needs_frames and not self.contents.frames):
             return None
         impostors = open_impostors(store, system.impostors, system.recipe)
         ids, parents = impostors.sessions["session"].to_list(), {}
         for branch, root in system.branches.items():
-            features = impostors.features[system.recipe.design(branch.member, branch.route).frontend]
+            features = impostors.features[system.recipe.design(branch.member, branch.route).input]
             sessions = Sessions(self.runner.on_branch(branch.label), features, "background")
             tests = open_stored(store, leaf_of(store, root)).represent(sessions, ids, "impostors")
-            parents["tests/" + "/".join(branch)] = self._index(tests, self._names.__getitem__)
+            parents["tests/" + "/".join(branch)] = self._index(tests, self._name)
         gaps = measure_gaps(self.runner, system, impostors.features, ids)
-        frames = [[features.frames[each] for each in ids] for features in impostors.features.values()]
+        frames = [
+            [features.frames[each] for each in ids if not features.width] for features in impostors.features.values()
+        ]
         summary = {"gaps": [gaps[each] for each in ids], "frames": frames}
-        arrays = store.read(system.impostors) | {"session": [self._names[each] for each in ids]}
+        arrays = store.read(system.impostors) | {"session": [self._name(each) for each in ids]}
         return self._put(system.impostors, arrays, {"parents": parents, "summary": summary})
 
     def _gallery(self, named: Mapping[str, Digest]) -> Digest:

@@ -20,6 +20,7 @@ from supervox.stages.costs import Sizes, bytes_of, memory_by_stage, seconds_of
 from supervox.stages.job import Job
 from supervox.stages.progress import Bar
 from supervox.stages.runner import Runner, jobs_per_task
+from supervox.store.kinds import ATOMS, FEATURES
 from supervox.store.parts import Piece, ids_of, read_index
 from supervox.store.store import Digest
 
@@ -94,7 +95,7 @@ class Rehearsal(Runner):
             if job.stage.name == "digest_files":
                 files = self.store.read(digest)
                 self.notes.seconds.update(zip(files["sha256"].tolist(), files["seconds"].tolist(), strict=True))
-            elif job.stage.name == "extract":
+            elif job.stage.kind is FEATURES:
                 self.notes.frames.update(self.store.header(digest).summary["frames"])
         return digests
 
@@ -110,13 +111,13 @@ class Rehearsal(Runner):
         summary: dict[str, Any] = {"atoms": 0}
         if name == "digest_files":
             return self._pretend_digests(job, unread)
-        if name == "extract":
+        if job.stage.kind is FEATURES:
             seconds = {each.session: each.length(self.notes.seconds[each.file]) for each in arguments["segments"]}
             rate = SPEECH_SHARE * 1000 / arguments["frontend"].shift_ms
             self.notes.frames.update(frames := {session: round(rate * each) for session, each in seconds.items()})
             summary = {"frames": frames, "problems": {}}
         self._charge(job)
-        if name not in ("extract", "make_atoms"):
+        if job.stage.kind not in (FEATURES, ATOMS):
             self.notes.made_up.add(digest := Digest(job.key))
             return digest
         nothing = {each.name: np.empty([0] * len(each.dimensions)) for each in job.stage.kind.variables}
@@ -144,7 +145,9 @@ class Rehearsal(Runner):
         rows = next((ids[role] for role in _ROWS if role in ids), [])
         frames = sum(notes.frames.get(each, 0) for each in ids.get("features", rows))
         if name == "z_moments":
-            frames = len(rows) * sum(notes.frames.values()) // len(notes.frames) if sizes.design.backend != "svm" else 0
+            frames = (
+                len(rows) * sum(notes.frames.values()) // max(len(notes.frames), 1) if sizes.design.scores_frames else 0
+            )
         if name == "gram_rows":
             rows = list(read_index(self.store, arguments["negatives"])[arguments["part"]].ids)
         models = len(ids.get("models", rows))

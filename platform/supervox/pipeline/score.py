@@ -9,8 +9,9 @@ from supervox.arrays import Array
 from supervox.corpus.overlap import overlapped
 from supervox.corpus.protocol import Protocol
 from supervox.pipeline.branches import Branch, over_branches, route_trials
+from supervox.pipeline.corpus import Corpus
 from supervox.pipeline.impostors import Impostors
-from supervox.pipeline.sessions import Corpus, Sessions
+from supervox.pipeline.sessions import Sessions
 from supervox.pipeline.side import as_pairs, side_information
 from supervox.pipeline.stored import open_stored
 from supervox.pipeline.trained import Trained
@@ -65,11 +66,11 @@ def score_members(
         protocol = replace(protocol, trials=protocol.trials.select("model", "session").with_row_index(_POSITION))
 
     def score(branch: Branch, share: Protocol) -> list[Tile]:
-        runner, frontend = corpus.runner.on_branch(branch.label), recipe.design(branch.member, branch.route).frontend
-        enrolled = tested = Sessions(runner, corpus.features[frontend], role)
+        runner, source = corpus.runner.on_branch(branch.label), recipe.design(branch.member, branch.route).input
+        enrolled = tested = Sessions(runner, corpus.features[source], role)
         if impostors:
             speakers, ready = impostors.speakers[branch], impostors.tests.get(branch)
-            tested = Sessions(runner, impostors.features[frontend], "background", speakers, ready)
+            tested = Sessions(runner, impostors.features[source], "background", speakers, ready)
         return _score_branch(enrolled, tested, branches[branch], share, jointly)
 
     scored = over_branches(corpus.runner.pool, route_trials(corpus.catalog, recipe, protocol, branches), score)

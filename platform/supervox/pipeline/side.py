@@ -10,13 +10,13 @@ from supervox.arrays import Rows
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.protocol import Protocol
 from supervox.corpus.selection import text_of
-from supervox.frontend.features import FrontEnd
+from supervox.recipes.design import Input
 from supervox.recipes.recipe import Recipe
 from supervox.stages.features import Features
 from supervox.systems.calibrated import SideInformation
 from supervox.systems.interface import Pairs
 
-type FeatureSets = Mapping[FrontEnd, Features]
+type FeatureSets = Mapping[Input, Features]
 
 
 def side_information(

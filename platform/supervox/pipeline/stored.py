@@ -7,9 +7,10 @@ in the tree recomputes nothing here.
 from collections.abc import Callable, Collection
 from typing import Protocol
 
-from supervox.pipeline.sessions import Sessions
+from supervox.pipeline.sessions import Encoding, Sessions
 from supervox.stages.cohorts import add_neighbours, add_speakers, add_t_terms, add_z_terms
 from supervox.stages.enrolment import Enrolment, sessions_of
+from supervox.stages.linear import enrol_plda_models, make_tests
 from supervox.stages.own_gmm import enrol_own_gmms
 from supervox.stages.sparse import enrol_atoms
 from supervox.stages.svm import enrol_svms
@@ -21,7 +22,7 @@ from supervox.store.store import Digest, Store
 
 
 class StoredSystem(Protocol):
-    ubm: Digest
+    encoding: Encoding
     pieces: dict[str, Digest]  # of the back end, by role
     tile_shape: tuple[int, int]  # the usual numbers of models and tests
 
@@ -41,27 +42,44 @@ def leaf_of(store: Store, digest: Digest) -> Digest:
 
 
 class _Leaf:
+    tile_shape = 256, 2048
+
     def __init__(self, store: Store, digest: Digest) -> None:
         self.digest, self.settings, self.pieces = digest, store.header(digest).settings, store.header(digest).parents
         for role in ("atomiser", "space"):  # these lead to the UBM
             if role in self.pieces:
                 self.pieces = store.header(self.pieces[role]).parents | self.pieces
-        self.ubm = self.pieces["ubm"]
+        self.encoding = Encoding(*map(self.pieces.get, Encoding._fields))
+        if "projection" in self.pieces and "atomiser" not in self.pieces:
+            self.tile_shape = 2048, 4096  # embeddings are short, so a task needs more trials to be worth its cost
 
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
         tests = select(sessions.tests, ids) if sessions.tests else self._tests(sessions, ids, title)
         return tests if sessions.speakers is None else add_speakers(sessions.runner, tests, sessions.speakers)
 
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
+        statistics = sessions.encoded(self.encoding, sessions_of(enrolment))
+        return adapt_models(sessions.runner, title, self.pieces["space"], enrolment, statistics)
+
     def _tests(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
-        return make_vectors(sessions.runner, title, sessions.statistics(self.ubm, ids), self.pieces["space"])
+        return make_vectors(sessions.runner, title, sessions.encoded(self.encoding, ids), self.pieces["space"])
 
 
 class _Svm(_Leaf):
-    tile_shape = 256, 2048
-
     def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
-        statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
+        statistics = sessions.encoded(self.encoding, sessions_of(enrolment))
         return enrol_svms(sessions.runner, title, self.digest, enrolment, statistics)
+
+
+class _LinearGmm(_Leaf):
+    def _tests(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
+        return make_tests(sessions.runner, title, self.digest, sessions.encoded(self.encoding, ids))
+
+
+class _Plda(_LinearGmm):
+    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
+        embeddings = sessions.encoded(self.encoding, sessions_of(enrolment))
+        return enrol_plda_models(sessions.runner, title, self.digest, enrolment, embeddings)
 
 
 class _Sparse(_Leaf):
@@ -74,12 +92,8 @@ class _Sparse(_Leaf):
 class _Gmm(_Leaf):
     tile_shape = 1024, 64  # a test is far larger than a model, so each is read for many
 
-    def enrol(self, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
-        statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
-        return adapt_models(sessions.runner, title, self.pieces["space"], enrolment, statistics)
-
     def _tests(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
-        return sessions.top_components(self.ubm, self.settings["gmm"]["top"], ids)
+        return sessions.top_components(self.pieces["ubm"], self.settings["gmm"]["top"], ids)
 
 
 class _OwnGmm(_Leaf):
@@ -96,7 +110,7 @@ class _Normalised:
     def __init__(self, store: Store, digest: Digest) -> None:
         self._parents = store.header(digest).parents
         self._inner = open_stored(store, self._parents["inner"])
-        self.ubm, self.pieces, self.tile_shape = self._inner.ubm, self._inner.pieces, self._inner.tile_shape
+        self.encoding, self.pieces, self.tile_shape = self._inner.encoding, self._inner.pieces, self._inner.tile_shape
 
     def represent(self, sessions: Sessions, ids: Collection[str], title: str) -> Parts:
         tests = self._inner.represent(sessions, ids, title)
@@ -109,7 +123,7 @@ class _Normalised:
         if z_norm := self._parents.get("z"):
             models = add_z_terms(sessions.runner, title, z_norm, models)
         if search := self._parents.get("neighbours"):
-            statistics = sessions.statistics(self.ubm, sessions_of(enrolment))
+            statistics = sessions.encoded(self.encoding, sessions_of(enrolment))
             models = add_neighbours(sessions.runner, search, models, enrolment, statistics)
         return models
 
@@ -119,5 +133,8 @@ _NODES: dict[Kind, Callable[[Store, Digest], StoredSystem]] = {
     kinds.GMM: _Gmm,
     kinds.SPARSE: _Sparse,
     kinds.OWN_GMM: _OwnGmm,
+    kinds.COSINE: _Leaf,
+    kinds.LINEAR_GMM: _LinearGmm,
+    kinds.PLDA_SCORER: _Plda,
     kinds.NORMALISED: _Normalised,
 }

@@ -33,7 +33,7 @@ class Trained:
         found: dict[FrontEnd, dict[str, Digest]] = {}
         for member, route, _ in sorted(self.branches):
             both = {gender: self.branches.get(Branch(member, route, gender)) for gender in "fm"}
-            ubms = {gender: open_stored(store, digest).ubm for gender, digest in both.items() if digest}
+            ubms = {gender: open_stored(store, digest).pieces["ubm"] for gender, digest in both.items() if digest}
             if len(ubms) == 2:
                 found.setdefault(self.recipe.design(member, route).frontend, ubms)
         return found

@@ -11,10 +11,11 @@ from supervox.pipeline.trained import Trained
 from supervox.report.summaries import as_text, identification_tables, method_note, metrics_table
 
 _VOICE_DATA = {
-    "vectors": "supervectors of background sessions (SVM negatives, Z cohort, impostors for thresholds)",
-    "atoms": "supervectors of stretches of speech",
+    "vectors": "vectors of background sessions (SVM negatives, Z cohort, impostors for thresholds)",
+    "atoms": "vectors of stretches of speech",
     "svm_models": "speaker models",
     "adapted_models": "speaker models",
+    "plda_models": "speaker models",
     "own_gmms": "speaker models",
     "features": "speech frames of background sessions, from which voices could be rebuilt",
 }
@@ -44,7 +45,7 @@ def write_card(
         "Contents": [
             "No audio, paths or credentials. Voice data is biometric, and this holds:",
             *(f"- {text}" for text in dict.fromkeys(text for kind, text in _VOICE_DATA.items() if kind in kinds)),
-            "- UBMs, and any NAP directions, which are sums over all training speakers",
+            "- any UBMs, subspaces, projections and PLDA models, which are sums over all training speakers",
             *(f"{name}: {'included' if included else 'not included'}." for name, included in choices.items()),
         ],
         "Recipe": [tomli_w.dumps(recipe)],

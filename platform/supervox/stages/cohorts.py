@@ -5,7 +5,7 @@ from functools import partial
 
 from supervox.arrays import Array
 from supervox.corpus.overlap import overlapped
-from supervox.stages.enrolment import Enrolment, map_models, naming, pool_statistics
+from supervox.stages.enrolment import Enrolment, map_models, naming, pool_sessions
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_neighbours, load_t_norm, load_z_norm
 from supervox.stages.runner import Runner
@@ -80,5 +80,5 @@ def t_scores(store: Store, *, t_norm: Digest, tests: Piece) -> Output:
 
 @stage(kinds.NEIGHBOURS)
 def find_neighbours(store: Store, *, search: Digest, enrolment: Enrolment, statistics: Parts) -> Output:
-    terms = load_neighbours(store, search).terms(pool_statistics(store, enrolment, statistics))
+    terms = load_neighbours(store, search).terms(pool_sessions(store, enrolment, statistics))
     return Output({"model": list(enrolment), **terms})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from supervox.models.em import sample_size
-from supervox.recipes.recipe import Design
+from supervox.recipes.design import Design
 from supervox.stages.batching import PART_ROWS
 from supervox.store.cache import CACHE_BYTES
 from supervox.store.schema import Kind
@@ -24,6 +24,7 @@ _CODE_SECONDS = 1e-3
 
 _PROCESS_BYTES = 350 << 20
 _NAP_ROUNDS = 6
+_NARROW_TILE = 4096 * 8192  # trials at most, with embeddings
 _TILE_MODELS = 512, 2048  # at most, and for GMM-UBM
 
 
@@ -40,10 +41,20 @@ class Sizes:
     """The most sessions in a part of features."""
     part_seconds: float = 0
     longest_file: int = 0  # bytes, decoded
+    width: int = 0  # of outside embeddings
+
+    @property
+    def means(self) -> int:
+        """The size of a session's statistics."""
+        return self.design.ubm.components * self.design.frontend.dimensions * (self.design.vectors != "embeddings")
 
     @property
     def elements(self) -> int:
-        return self.design.ubm.components * self.design.frontend.dimensions
+        return self.design.vector_size(self.width)
+
+    @property
+    def factors(self) -> int:
+        return self.design.ivectors.rank if self.design.vectors == "ivectors" else self.design.isv.rank
 
     @property
     def negatives(self) -> int:
@@ -84,39 +95,48 @@ def memory_by_stage(sizes: Sizes) -> dict[str, int]:
     models = min(_TILE_MODELS[design.backend == "gmm"], sizes.sessions) * vector + sizes.background_atoms * (
         vector + 8 * sizes.background_atoms
     )
+    factors = 4 * sizes.factors * (design.ubm.components * sizes.factors / 2 + sizes.means)
+    narrow = design.vectors != "supervectors"
     tasks = {
         "extract": 2 * sizes.longest_file + 3 * frames,
-        "grow_ubm": 3 * 4 * design.frontend.dimensions * sample_size(design.ubm.components),
-        "accumulate": frames + 4 * sizes.part_rows * vector,
+        "augment": (6 * sizes.longest_file + 3 * frames) * bool(design.variants),
+        "grow_ubm": 3 * 4 * design.frontend.dimensions * sample_size(design.ubm.components) * bool(sizes.means),
+        "accumulate": frames + 4 * 4 * sizes.part_rows * sizes.means,
+        # Two models are kept, and up to eight tasks' sums wait to be added.
+        "factor_pass": 12 * factors + 4 * PART_ROWS * (sizes.factors**2 + 3 * sizes.means) * bool(factors),
         "find_nuisance": (28 * (design.nap_rank + 8) * vector + 2 * block) * bool(design.nap_rank),
         "embed": 4 * block,
         "enrol_svm": 4 * block + gram,
         "z_moments": (2 * models + (3 * block + gram) * bool(sizes.negatives)) * design.norm.uses_z,
-        "score": 2 * models + block + frames,
+        "score": 2 * models + block + frames + 3 * 4 * min(_NARROW_TILE, sizes.sessions**2) * narrow,
     }
-    cache = min(CACHE_BYTES, 3 * vector * sizes.sessions)
+    cache = min(CACHE_BYTES, 3 * 4 * max(sizes.means, sizes.elements) * sizes.sessions)
     return {stage: round(_PROCESS_BYTES + cache + held) for stage, held in tasks.items()} | {"": _PROCESS_BYTES + cache}
 
 
 def seconds_of(stage: str, sizes: Sizes, rows: int, frames: int, trials: int) -> float:
     """For a job on so many sessions or models, with so many frames in all."""
     design, product = sizes.design, 2 * sizes.elements / _FLOPS
-    read, posteriors = 4 * sizes.elements / _BYTES_PER_SECOND, 2.8 * product
+    read, posteriors = 4 * sizes.elements / _BYTES_PER_SECOND, 5.6 * sizes.means / _FLOPS
+    factors = sizes.factors * (design.ubm.components * sizes.factors + 2 * sizes.means + 2 * sizes.factors**2) / _FLOPS
     svm = _HULL_SECONDS * sizes.negatives + 300 * product
     per_trial = {
-        "svm": product + read / PART_ROWS,
         "sparse": _CODE_SECONDS,
         "gmm": frames / max(rows, 1) * 3 * design.gmm.top * product / design.ubm.components,
         "own_gmm": frames / max(rows, 1) * posteriors * design.own_gmm.components / design.ubm.components,
-    }[design.backend]
+    }.get(design.backend, product + read / PART_ROWS)
     nap = 2 * design.nap_rank * product
     by_stage = {
         "extract": frames * (1 + design.frontend.wiener) / _FRAMES_PER_SECOND,
+        "augment": 1.5 * frames * (1 + design.frontend.wiener) / _FRAMES_PER_SECOND,
+        "factor_pass": 2 * rows * factors,
+        "count_support": PART_ROWS * svm,
+        **dict.fromkeys(("extract_ivectors", "compensate"), rows * factors),
         "sample_frames": frames * 2 * design.frontend.dimensions / _BYTES_PER_SECOND,
         "grow_ubm": 6 * sample_size(design.ubm.components) * posteriors,
         "em_pass": 1.15 * frames * posteriors,
         "find_nuisance": rows * _NAP_ROUNDS * (nap + 3 * read),
-        "embed": rows * (nap + 3 * read),
+        **dict.fromkeys(("embed", "represent", "adapt"), rows * (nap + 3 * read)),
         "gram_rows": rows * sizes.negatives * product / 2,
         "enrol_svm": rows * (svm + sizes.negatives * product + nap + 3 * read),
         "z_moments": rows * (4 * svm * bool(sizes.negatives) + sizes.z_cohort * per_trial),
@@ -134,11 +154,13 @@ def bytes_of(kind: Kind, sizes: Sizes, known: Mapping[str, float]) -> int:
     dimensions = {
         "component": design.ubm.components,
         "dimension": design.frontend.dimensions,
-        "element": sizes.elements,
+        **dict.fromkeys(("element", "value"), sizes.elements),
+        "factor": sizes.factors,
         "rank": design.nap_rank,
         "top": design.gmm.top,
         "member": sizes.t_cohort,
-        **dict.fromkeys(("negative", "other"), sizes.negatives),
+        "negative": sizes.negatives,
+        "other": sizes.negatives or sizes.elements,
         **known,
     }
     widths = {"str": 24, "float16": 2, "uint16": 2, "float32": 4}

@@ -15,6 +15,7 @@ from supervox.stages.job import Job
 from supervox.stages.runner import Runner
 from supervox.store.parts import Parts, rows_of, select
 from supervox.store.store import Store
+from supervox.systems.encoder import pool
 from supervox.systems.interface import STRANGER, UnusableRowsError
 
 _PART_FRAMES = 300_000
@@ -53,6 +54,11 @@ def map_models_of_frames(
     return runner.map_rows(title, jobs, [list(models) for models, _ in blocks])
 
 
+def blocks_of_sessions(enrolment: Enrolment, parts: Parts) -> Iterator[tuple[Enrolment, Parts]]:
+    """Whole models with their rows, for a job that holds all those rows at once."""
+    return _blocks(enrolment, parts, lambda model: len(model.sessions), PART_ROWS / 2)
+
+
 def _blocks(
     enrolment: Enrolment, parts: Parts, size: Callable[[Model], float], usual: float
 ) -> Iterator[tuple[Enrolment, Parts]]:
@@ -76,20 +82,15 @@ def join_frames(store: Store, enrolment: Enrolment, features: Parts) -> Rows:
     }
 
 
-def pool_statistics(store: Store, enrolment: Enrolment, statistics: Parts) -> Rows:
-    """One row per model: the sum over its sessions."""
+def pool_sessions(store: Store, enrolment: Enrolment, statistics: Parts) -> Rows:
+    """One row per model, from its sessions' statistics or embeddings."""
     models_of = defaultdict(list)
     for row, model in enumerate(enrolment.values()):
         for session in model.sessions:
             models_of[session].append(row)
-    pooled = {"speaker": np.array([model.speaker for model in enrolment.values()])}
-    for piece, rows in zip(statistics, rows_of(store, statistics), strict=True):
-        for name in ("count", "centred"):
-            if name not in pooled:
-                pooled[name] = np.zeros((len(enrolment), *rows[name].shape[1:]), np.float32)
-            for session, value in zip(piece.ids, rows[name], strict=True):
-                pooled[name][models_of[session]] += value
-    return pooled
+    owners = ([models_of[session] for session in piece.ids] for piece in statistics)
+    speakers = np.array([model.speaker for model in enrolment.values()])
+    return pool(zip(rows_of(store, statistics), owners, strict=True), speakers)
 
 
 @contextmanager

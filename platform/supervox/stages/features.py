@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
+from supervox.arrays import Array
 from supervox.corpus.audio import decode
+from supervox.corpus.augmentation import Variant
+from supervox.corpus.copies import copy_id
 from supervox.corpus.files import Location, cause
 from supervox.corpus.overlap import ahead, overlapped
 from supervox.corpus.segments import Segment
@@ -17,9 +20,12 @@ from supervox.hashing import sha256
 from supervox.stages.batching import cut
 from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.runner import Runner
-from supervox.store.kinds import FEATURES
+from supervox.store.kinds import EMBEDDINGS, FEATURES
 from supervox.store.parts import Parts
 from supervox.store.store import Store
+
+type Files = Mapping[str, tuple[Location, int]]
+"""Each one's place and size, by its digest."""
 
 _SESSION_SECONDS = 1  # what a session costs besides its audio
 
@@ -42,9 +48,14 @@ class Features:
     parts: Parts
     frames: dict[str, int]
     problems: dict[str, str]
+    width: int = 0
+    """If not 0, the parts hold outside embeddings of so many values, and there are no frames."""
 
 
-def extract_features(runner: Runner, sources: Sequence[Source], frontend: FrontEnd, part_seconds: float) -> Features:
+def extract_features(
+    runner: Runner, sources: Sequence[Source], frontend: FrontEnd, part_seconds: float, variant: Variant | None = None
+) -> Features:
+    """Of the sessions or, with a `variant`, of their copies."""
     groups: dict[str, dict[str, list[Source]]] = defaultdict(lambda: defaultdict(list))
     for source in sorted(sources, key=lambda each: (each.group, each.segment.session)):
         groups[source.group][source.segment.file].append(source)
@@ -56,15 +67,22 @@ def extract_features(runner: Runner, sources: Sequence[Source], frontend: FrontE
 
     def job(batch: list[Source]) -> Job:
         files = derived(lambda: {source.segment.file: (source.location, source.size) for source in batch})
-        return extract(frontend=frontend, segments=[source.segment for source in batch], files=files)
+        segments = [source.segment for source in batch]
+        if variant is None:
+            return extract(frontend=frontend, segments=segments, files=files)
+        copies = [replace(each, session=copy_id(each.session, variant)) for each in segments]
+        return augment(frontend=frontend, variant=variant, segments=copies, files=files)
 
-    ids = [[source.segment.session for source in batch] for batch in batches]
-    return read_features(runner.store, runner.map_rows("features", [job(batch) for batch in batches], ids))
+    jobs = list(map(job, batches))
+    ids = [[segment.session for segment in each.arguments["segments"]] for each in jobs]
+    return read_features(runner.store, runner.map_rows("augmentation" if variant else "features", jobs, ids))
 
 
 def read_features(store: Store, parts: Parts) -> Features:
     features = Features(parts, {}, {})
     for header in overlapped(store.header, [piece.part for piece in parts]):
+        if header.kind is EMBEDDINGS:
+            return replace(features, width=header.arrays["embedding"]["shape"][1])
         features.frames.update(header.summary["frames"])
         features.problems.update(header.summary["problems"])
     return features
@@ -75,9 +93,16 @@ def _seconds(sources: list[Source]) -> float:
 
 
 @stage(FEATURES)
-def extract(
-    _store: Store, *, frontend: FrontEnd, segments: list[Segment], files: Mapping[str, tuple[Location, int]]
-) -> Output:
+def extract(_store: Store, *, frontend: FrontEnd, segments: list[Segment], files: Files) -> Output:
+    return _part(frontend, None, segments, files)
+
+
+@stage(FEATURES)
+def augment(_store: Store, *, frontend: FrontEnd, variant: Variant, segments: list[Segment], files: Files) -> Output:
+    return _part(frontend, variant, segments, files)
+
+
+def _part(frontend: FrontEnd, variant: Variant | None, segments: list[Segment], files: Files) -> Output:
     frames = {segment.session: np.empty((0, frontend.dimensions), np.float16) for segment in segments}
     problems, lasting = {}, True
     groups = {digest: list(group) for digest, group in groupby(segments, lambda segment: segment.file)}
@@ -92,8 +117,7 @@ def extract(
             continue
         for segment in of_file:
             try:
-                marks = None if segment.marks is None else np.reshape(segment.marks, (-1, 2)) - (segment.start or 0)
-                frames[segment.session] = frontend.extract(recording.cut(segment), recording.rate, marks)
+                frames[segment.session] = _frames(frontend, variant, segment, recording.cut(segment), recording.rate)
             except AudioError as error:
                 problems[segment.session] = str(error)
     counts = {session: len(each) for session, each in frames.items()}
@@ -103,6 +127,14 @@ def extract(
         "features": np.concatenate(list(frames.values())),
     }
     return Output(arrays, {"frames": counts, "problems": problems}, lasting)
+
+
+def _frames(frontend: FrontEnd, variant: Variant | None, segment: Segment, samples: Array, rate: int) -> Array:
+    marks = None if segment.marks is None else np.reshape(segment.marks, (-1, 2)) - (segment.start or 0)
+    if variant is None:
+        return frontend.extract(samples, rate, marks)
+    copy = variant.apply(frontend.resampled(samples, rate), frontend.rate, repr(replace(segment, session="")))
+    return frontend.extract(copy, frontend.rate, None if marks is None else marks / variant.speed)
 
 
 def _fetch(location: Location, digest: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Train NAP. Each round of the search is two reductions over the background's statistics."""
+"""Train NAP. Each round of the search is two reductions over the background's statistics or embeddings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
+from supervox import devices
 from supervox.arrays import Array
 from supervox.cluster.task import RecomputedError
 from supervox.errors import SupervoxError
 from supervox.models.nap import PairWeights, Search
-from supervox.models.supervectors import supervectors
 from supervox.stages.batching import runs
 from supervox.stages.job import Output, derived, stage
-from supervox.stages.loading import load_ubm
+from supervox.stages.loading import load_space
 from supervox.stages.runner import Runner
 from supervox.store.kinds import NAP
 from supervox.store.parts import Blocks, Parts, ids_of
@@ -31,14 +31,14 @@ def train_nap(
     runner: Runner,
     statistics: Parts,
     pairs: PairWeights,
-    ubm: Digest,
-    relevance: float,
+    space: Digest,
     rank: int,
     seed: int,
 ) -> Digest:
+    """In a `space` that is still without NAP, projection and unit length."""
     tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS, _TASKS)
     firsts = [0, *accumulate(len(ids_of(task)) for task in tasks)]
-    rows = [_Rows(runner.store, task, ubm, relevance, first) for task, first in zip(tasks, firsts, strict=False)]
+    rows = [_Rows(runner.store, task, space, first) for task, first in zip(tasks, firsts, strict=False)]
     pool = runner.pool
 
     def search() -> Any:
@@ -56,8 +56,7 @@ def train_nap(
     job = find_nuisance(
         statistics=runner.index(statistics),
         pairs=pairs,
-        ubm=ubm,
-        relevance=relevance,
+        space=space,
         rank=rank,
         seed=seed,
         search=derived(search),
@@ -77,8 +76,7 @@ def find_nuisance(
     *,
     statistics: Digest,
     pairs: PairWeights,
-    ubm: Digest,
-    relevance: float,
+    space: Digest,
     rank: int,
     seed: int,
     search: Search,
@@ -96,31 +94,29 @@ def find_nuisance(
 
 @dataclass(frozen=True)
 class _Rows:
-    """Consecutive rows of the matrix of supervectors, made a block at a time."""
+    """Consecutive rows of the matrix of vectors, made a block at a time."""
 
     store: Store
     statistics: Parts
-    ubm: Digest
-    relevance: float
+    space: Digest
     first: int
 
     def __iter__(self) -> Iterator[tuple[slice, Array]]:
-        ubm, first = load_ubm(self.store, self.ubm), self.first
-        for block in Blocks(self.store, self.statistics):
-            vectors = supervectors(ubm, block["count"], block["centred"], self.relevance)
+        first = self.first
+        for vectors in map(load_space(self.store, self.space).vectors, Blocks(self.store, self.statistics)):
             yield slice(first, first := first + len(vectors)), vectors
 
 
 def _weighted_sum(rows: _Rows, weights: Array) -> Array:
     total = np.zeros(())
     for span, vectors in rows:
-        total = total + weights[span].T @ vectors
+        total = total + devices.product(weights[span].T, vectors)
     return total
 
 
 def _coordinates(rows: _Rows, block: Array) -> list[Array]:
     """A list, so that the reduction joins instead of adding."""
-    return [vectors @ block.T for _, vectors in rows]
+    return [devices.product(vectors, block.T) for _, vectors in rows]
 
 
 def _extend(search: Search, image: Array, block: Array, coordinates: list[Array]) -> Search:

@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from supervox.arrays import Array
+from supervox.arrays import Array, Rows
 from supervox.errors import SupervoxError
 from supervox.models.sparse import MOST_GRAM_ATOMS, Measure
-from supervox.stages.enrolment import Enrolment, join_frames, map_models_of_frames
+from supervox.stages.enrolment import Enrolment, join_frames, map_models, map_models_of_frames, pool_sessions
 from supervox.stages.features import Features
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_atomiser, load_sparse
@@ -26,6 +26,8 @@ _MOST_IN_MEMORY = 200 << 20  # bytes of one array
 
 
 def enrol_atoms(runner: Runner, title: str, atomiser: Digest, enrolment: Enrolment, features: Features) -> Parts:
+    if features.width:
+        return map_models(runner, title, partial(embed_atoms, atomiser=atomiser), enrolment, features.parts)
     return map_models_of_frames(runner, title, partial(make_atoms, atomiser=atomiser), enrolment, features)
 
 
@@ -65,7 +67,15 @@ def sparse_node(
 
 @stage(ATOMS)
 def make_atoms(store: Store, *, atomiser: Digest, enrolment: Enrolment, features: Parts) -> Output:
-    models = load_atomiser(store, atomiser).enrol(join_frames(store, enrolment, features))
+    return _atoms(enrolment, load_atomiser(store, atomiser).enrol(join_frames(store, enrolment, features)))
+
+
+@stage(ATOMS)
+def embed_atoms(store: Store, *, atomiser: Digest, enrolment: Enrolment, statistics: Parts) -> Output:
+    return _atoms(enrolment, load_atomiser(store, atomiser).enrol(pool_sessions(store, enrolment, statistics)))
+
+
+def _atoms(enrolment: Enrolment, models: Rows) -> Output:
     return Output({"model": list(enrolment), **models}, {"atoms": sum(map(len, models["atoms"]))})
 
 

@@ -6,6 +6,7 @@ from supervox.stages.runner import Runner
 from supervox.store.kinds import STATISTICS
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store
+from supervox.systems.encoder import statistics_of
 
 
 def collect_statistics(runner: Runner, title: str, features: Parts, ubm: Digest) -> Parts:
@@ -16,5 +17,4 @@ def collect_statistics(runner: Runner, title: str, features: Parts, ubm: Digest)
 
 @stage(STATISTICS)
 def accumulate(store: Store, *, ubm: Digest, features: Piece) -> Output:
-    count, centred = zip(*map(load_ubm(store, ubm).statistics, features.rows(store)["features"]), strict=True)
-    return Output({"session": features.ids, "count": count, "centred": centred})
+    return Output({"session": features.ids, **statistics_of(load_ubm(store, ubm), features.rows(store)["features"])})

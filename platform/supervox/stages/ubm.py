@@ -1,7 +1,7 @@
 """Train a UBM: grow it on a sample, then pass over all frames. Each pass is a reduction, and is stored."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
 from functools import partial, reduce
 
@@ -11,10 +11,11 @@ from supervox.corpus.overlap import overlapped
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import PassReport, grow, maximise, sample_size
 from supervox.models.gmm import Gmm, Moments
-from supervox.recipes.recipe import UbmSettings
+from supervox.recipes.design import UbmSettings
 from supervox.stages.batching import runs
 from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.loading import load_ubm
+from supervox.stages.passes import run_passes
 from supervox.stages.runner import Runner
 from supervox.store.kinds import SAMPLE, UBM
 from supervox.store.parts import Parts, Piece, read_index, rows_of
@@ -45,19 +46,12 @@ def train_ubm(
     )
     [ubm] = runner.map("UBM growth", [growth])
 
-    def next_pass(ubm: Digest) -> Job:
-        moments = derived(
-            lambda: runner.pool.reduce((partial(_moments, runner.store, ubm, task) for task in tasks), advance)
-        )
+    def next_pass(ubm: Digest, advance: Callable[[], None]) -> Job:
+        calls = (partial(_moments, runner.store, ubm, task) for task in tasks)
+        moments = derived(lambda: runner.pool.reduce(calls, advance))
         return em_pass(previous=ubm, features=data, frontend=frontend, variance_floor=floor, seed=seed, moments=moments)
 
-    done = 0
-    while done < settings.passes and (stored := runner.find(next_pass(ubm))):
-        ubm, done = stored, done + 1
-    advance = runner.begin("UBM passes", settings.passes * len(tasks), done * len(tasks)).advance
-    for _ in range(done, settings.passes):
-        ubm = runner.run(next_pass(ubm))
-    return runner.name("ubm", ubm)
+    return runner.name("ubm", run_passes(runner, "UBM passes", ubm, settings.passes, len(tasks), next_pass))
 
 
 @stage(SAMPLE)

@@ -62,18 +62,44 @@ STATISTICS = _kind(
     Variable("count", ("session", "component"), "float32", "sum of posteriors"),
     Variable("centred", ("session", "component", "dimension"), "float32", "sum of posterior * (frame - UBM mean)"),
 )
+FACTORS = _kind(
+    "factors",
+    "An i-vector extractor or, with a `relevance` among its settings, ISV's subspace of session variability.",
+    Variable("loadings", ("component", "dimension", "factor"), "float32", "offsets of the UBM's means, in deviations"),
+    Variable("log_ratio", ("em_pass",), "float64", "per frame, in nats over the UBM, of the model going into the pass"),
+    needs="ubm",
+)
+EMBEDDINGS = _kind(
+    "embeddings",
+    "A part of the sessions' i-vectors, or of their embeddings from outside.",
+    _SESSION,
+    Variable("embedding", ("session", "value"), "float32", "as extracted"),
+)
+PROJECTION = _kind(
+    "projection",
+    "Centring, and any whitening, LDA and WCCN, of embeddings after NAP.",
+    Variable("mean", ("value",), "float32", "subtracted first"),
+    Variable("matrix", ("value", "element"), "float32", "multiplies the centred embedding from the right"),
+)
+PLDA = _kind(
+    "plda",
+    "A two-covariance model.",
+    Variable("mean", ("element",), "float64", "of the speakers' means"),
+    Variable("between", ("element", "other"), "float64", "covariance of the speakers' means"),
+    Variable("within", ("element", "other"), "float64", "covariance of a speaker's sessions"),
+)
 NAP = _kind(
     "nap",
     "A nuisance subspace.",
     Variable("direction", ("rank", "element"), "float32", "orthonormal nuisance directions"),
     Variable("eigenvalue", ("rank",), "float64", "within-speaker scatter along each"),
-    needs="ubm",
+    needs="ubm space",
 )
 VECTORS = _kind(
     "vectors",
-    "A part of the sessions' supervectors.",
+    "A part of the sessions as a back end compares them.",
     _SESSION,
-    Variable("vector", ("session", "element"), "float32", "supervector, after NAP"),
+    Variable("vector", ("session", "element"), "float32", "supervector or embedding, after NAP and any projection"),
 )
 GRAM = _kind(
     "gram",
@@ -94,10 +120,24 @@ SVM_MODELS = _kind(
 )
 ADAPTED_MODELS = _kind(
     "adapted_models",
-    "A part of the GMM-UBM models.",
+    "A part of the GMM-UBM or cosine models.",
     _MODEL,
-    Variable("vector", ("model", "element"), "float32", "KL supervector of the MAP means"),
+    Variable("vector", ("model", "element"), "float32", "the model's point; for GMMs, the KL supervector"),
     _SPEAKER,
+)
+PLDA_MODELS = _kind(
+    "plda_models",
+    "A part of the PLDA models.",
+    _MODEL,
+    Variable("weight", ("model", "element"), "float32", "of the ratio's term that is linear in the test"),
+    Variable("bias", ("model",), "float32", "its constant term"),
+    Variable("sessions", ("model",), "int64", "how many enrolled it, which sets the quadratic term"),
+    _SPEAKER,
+)
+SUPPORT = _kind(
+    "support",
+    "How often each candidate negative is a support vector, for a part of the background as targets.",
+    Variable("uses", ("negative",), "int64", "the SVMs that it supports"),
 )
 ATOMS = _kind(
     "atoms",
@@ -193,7 +233,13 @@ CANDIDATES = _kind(
 )
 
 # The nodes of a trained system are their settings and parents.
-SPACE = _kind("space", "How statistics become supervectors.", needs="ubm nap")
+SPACE = _kind("space", "How statistics become supervectors.", needs="ubm isv nap")
+EMBEDDING_SPACE = _kind(
+    "embedding_space", "How i-vectors or outside embeddings become points.", needs="ubm extractor nap projection"
+)
+COSINE = _kind("cosine", "The cosine back end.", needs="space")
+LINEAR_GMM = _kind("linear_gmm", "The back end that scores GMMs from statistics alone.", needs="space")
+PLDA_SCORER = _kind("plda_scorer", "The PLDA back end.", needs="space plda")
 SVM = _kind(
     "svm",
     "The SVM back end.",

@@ -74,15 +74,15 @@ def read_index(store: Store, index: Digest) -> Parts:
 class Blocks:
     """The rows of some parts, read a block at a time whenever they are iterated."""
 
-    def __init__(self, store: Store, parts: Sequence[Piece]) -> None:
-        self._store, self._parts = store, parts
+    def __init__(self, store: Store, parts: Sequence[Piece], least: int = _LEAST_BLOCK_ROWS) -> None:
+        self._store, self._parts, self._least = store, parts, least
 
     def __iter__(self) -> Iterator[Rows]:
         pending, size = [], 0
         for piece, rows in zip(self._parts, rows_of(self._store, self._parts), strict=True):
             pending.append(rows)
             large = any(values.dtype == object for values in rows.values())  # ragged rows, such as frames
-            if (size := size + len(piece.ids)) >= _LEAST_BLOCK_ROWS or large:
+            if (size := size + len(piece.ids)) >= self._least or large:
                 yield concatenate(pending)
                 pending, size = [], 0
         if pending:

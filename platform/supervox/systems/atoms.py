@@ -11,6 +11,7 @@ from pydantic import Field
 from supervox.arrays import Array, Rows, ragged
 from supervox.models.sparse import choose_atoms
 from supervox.settings import Settings
+from supervox.systems.encoder import Encoder
 from supervox.systems.space import Space
 
 _MOST_CANDIDATES = 1000
@@ -24,23 +25,27 @@ class AtomSettings(Settings):
 
 @dataclass(frozen=True, eq=False)
 class Atomiser:
-    """Turns a speaker's frames into atoms: one supervector for each stretch of speech, or for some of them."""
+    """Turns a speaker's frames into atoms: one vector for each stretch of speech, or for some of them."""
 
     settings: AtomSettings
     space: Space
+    encoder: Encoder | None  # None for outside embeddings, where each session is a stretch
     frame_seconds: float
     background: Iterable[Rows] = ()  # blocks of `atoms`, which a distinct choice keeps away from
 
     def enrol(self, sessions: Rows) -> Rows:
-        return {"atoms": ragged(map(self._atoms, sessions["features"])), "speaker": sessions["speaker"]}
+        speech = sessions["features" if self.encoder else "embeddings"]
+        return {"atoms": ragged(map(self._atoms, speech)), "speaker": sessions["speaker"]}
 
     def _atoms(self, frames: Array) -> Array:
-        most, count = self.settings.most, max(1, round(len(frames) * self.frame_seconds / self.settings.seconds))
+        most, per_atom = self.settings.most, self.settings.seconds / self.frame_seconds if self.encoder else 1
+        count = max(1, round(len(frames) / per_atom))
         stretches = np.array_split(frames, min(count, most) if self.settings.choice == "merged" else count)
         kept = min(len(stretches), most if self.settings.choice == "even" else _MOST_CANDIDATES)
         stretches = [stretches[(2 * at + 1) * len(stretches) // (2 * kept)] for at in range(kept)]
-        counts, centred = map(np.array, zip(*map(self.space.ubm.statistics, stretches), strict=True))
-        vectors = self.space.vectors({"count": counts, "centred": centred})
+        vectors = self.space.vectors(
+            self.encoder.encode(stretches) if self.encoder else {"embeddings": ragged(stretches)}
+        )
         return vectors if len(vectors) <= most else vectors[choose_atoms(vectors, most, self._rivals)]
 
     @cached_property
@@ -61,7 +66,7 @@ class Stack:
         models = [model for block in blocks for model in zip(block["atoms"], block["speaker"], strict=True)]
         sizes = np.array([len(atoms) for atoms, _ in models], np.intp)
         return cls(
-            np.concatenate([np.empty((0, space.ubm.means.size), np.float32), *(atoms for atoms, _ in models)]),
+            np.concatenate([np.empty((0, space.size), np.float32), *(atoms for atoms, _ in models)]),
             np.cumulative_sum(sizes, include_initial=True),
             np.repeat(np.array([speaker for _, speaker in models], np.int64), sizes),
         )

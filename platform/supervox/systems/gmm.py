@@ -1,6 +1,5 @@
 """The GMM-UBM back end."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,8 @@ from pydantic import Field
 from supervox.arrays import Array, Rows, ragged
 from supervox.models.llr import Test, likelihood_ratios
 from supervox.settings import Settings
-from supervox.systems.interface import Pairs
-from supervox.systems.space import Space
+from supervox.systems.interface import Pairs, Untrained
+from supervox.systems.space import SupervectorSpace
 
 
 class GmmSettings(Settings):
@@ -18,11 +17,11 @@ class GmmSettings(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class GmmUbm:
+class GmmUbm(Untrained):
     """A model is its KL supervector, which holds its MAP means; a test is its frames with their top components."""
 
     settings: GmmSettings
-    space: Space  # without NAP or unit length
+    space: SupervectorSpace  # without NAP or unit length
 
     def represent(self, sessions: Rows) -> Rows:
         selections = [self.space.ubm.top_components(frames, self.settings.top) for frames in sessions["features"]]
@@ -42,6 +41,3 @@ class GmmUbm:
         for test, trials in zip(each, by_test, strict=True):
             scores[trials] = likelihood_ratios(ubm, vectors, pairs.models[trials], [test])[:, 0]
         return scores
-
-    def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
-        return (self.score(models, tests) for tests in cohort)

@@ -1,5 +1,6 @@
 """What every system can do."""
 
+from abc import ABC
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
@@ -16,13 +17,13 @@ class Pairs(NamedTuple):
 
 
 class System(Protocol):
-    """Sessions are rows of `features`, and of `count` and `centred` as `Gmm.statistics` gives them."""
+    """Sessions are rows of `features` and of what an `Encoder` makes of them, or of an outside `embedding`."""
 
     def represent(self, sessions: Rows) -> Rows:
         """Turn sessions into tests."""
 
     def enrol(self, sessions: Rows) -> Rows:
-        """Turn each model's sessions, with statistics summed and features joined, into models.
+        """Turn each model's sessions, pooled and with their features joined, into models.
 
         `speaker` numbers a cohort model's speaker within the background, and is `STRANGER` for any other.
         """
@@ -32,6 +33,13 @@ class System(Protocol):
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
         """A matrix per block of background tests, as if none had trained the models. Blocks carry `speaker`."""
+
+
+class Untrained(System, ABC):
+    """A back end that fits no model against the background's sessions, so that it scores them like any others."""
+
+    def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
+        return (self.score(models, tests) for tests in cohort)
 
 
 class UnusableRowsError(ValueError):

@@ -1,6 +1,5 @@
 """One GMM trained on each speaker's own frames: the baseline of Lyubimov 2011."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from supervox.arrays import Array, Rows, ragged
 from supervox.models.em import LEAST_FRAMES_PER_GAUSSIAN, grow, maximise
 from supervox.models.gmm import Gmm
 from supervox.settings import Settings
-from supervox.systems.interface import Pairs
+from supervox.systems.interface import Pairs, Untrained
 
 _PARAMETERS = "weights", "means", "variances"
 
@@ -22,7 +21,7 @@ class OwnGmmSettings(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class OwnGmm:
+class OwnGmm(Untrained):
     """The score is the mean log-likelihood of a test's frames under the model, less that under the UBM."""
 
     settings: OwnGmmSettings
@@ -47,9 +46,6 @@ class OwnGmm:
                 [mixtures[row].mean_log_likelihood(test) for row in rows[trials]]
             ) - self.ubm.mean_log_likelihood(test)
         return scores if pairs else scores.reshape(-1, len(frames))
-
-    def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
-        return (self.score(models, tests) for tests in cohort)
 
     def _train(self, frames: Array) -> Gmm:
         """A speaker with little speech gets fewer Gaussians."""

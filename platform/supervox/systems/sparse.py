@@ -1,6 +1,6 @@
 """The sparse-representation back end. A model is its atoms, and nothing is trained for it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,7 +10,7 @@ from supervox.arrays import Array, Rows
 from supervox.models.lasso import Codes, Lasso
 from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Measure, Verdict, fit, share
 from supervox.systems.atoms import Atomiser, Stack
-from supervox.systems.interface import STRANGER, Pairs
+from supervox.systems.interface import STRANGER, Pairs, Untrained
 
 type Empty = Callable[[tuple[int, int]], Array]
 
@@ -18,7 +18,7 @@ _in_memory = partial(np.empty, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class Sparse:
+class Sparse(Untrained):
     lasso: Lasso
     atomiser: Atomiser
     background: Iterable[Rows]  # blocks of `atoms` and `speaker`; there may be none
@@ -40,9 +40,6 @@ class Sparse:
             row = rows[trials[0]]
             scores[trials] = claims.evidence(models["atoms"][row], models["speaker"][row], columns[trials])
         return scores if pairs else scores.reshape(-1, len(vectors))
-
-    def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
-        return (self.score(models, tests) for tests in cohort)
 
     def gallery(self, sizes: Array, models: Iterable[Rows], empty: Empty = _in_memory) -> "Gallery":
         """Join blocks of models, with so many atoms each. `empty` makes the large float32 arrays."""

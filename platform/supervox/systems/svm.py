@@ -1,4 +1,4 @@
-"""The GMM-SVM back end."""
+"""The SVM back end."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from supervox.arrays import Array, Rows, take
-from supervox.models.linear import listed_products
-from supervox.models.svm import InseparableError, retrain_svms, train_svms
+from supervox.models.linear import products
+from supervox.models.svm import InseparableError, nearest_points, retrain_svms, train_svms
 from supervox.systems.interface import Pairs, UnusableRowsError
 from supervox.systems.space import Space
 
@@ -33,10 +33,9 @@ class Svm:
         return svms | {"speaker": sessions["speaker"]}
 
     def score(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:
-        weights, biases, vectors = models["weight"], models["bias"], tests["vector"]
-        if pairs is None:
-            return np.asarray(weights @ vectors.T + biases[:, None])
-        return np.asarray(listed_products(weights, vectors, *pairs) + biases[pairs.models])
+        scores = products(models["weight"], tests["vector"], pairs)
+        scores += models["bias"][np.s_[:, None] if pairs is None else pairs.models]
+        return scores
 
     def score_cohort(self, models: Rows, cohort: Iterable[Rows]) -> Iterator[Array]:
         """An SVM pins its support vectors at -1, so a speaker among its negatives gets one trained without them."""
@@ -56,6 +55,11 @@ class Svm:
                 block[:, of_block == fold] = self.score(svms, take(tests, of_block == fold))
             del svms
         return iter(scores)
+
+    def support(self, rows: Array) -> Array:
+        """For each negative, how many SVMs it supports when the negatives in these rows are the targets."""
+        gram = self._whole_gram()
+        return np.asarray((nearest_points(gram[rows], gram, self._allowed(take(self.labels, rows))) > 0).sum(0))
 
     def _allowed(self, models: Rows) -> Array:
         return np.asarray(models["speaker"][:, None] != self.labels["speaker"])
