@@ -76,13 +76,8 @@ class Nap(TransformerMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float32)
         speakers = {"speaker": np.unique(y, return_inverse=True)[1]}
-        search = nap.Search.start(
-            nap.PairWeights.of([nap.PairRule(same=("speaker",))], speakers, len(X)), self.rank, self.random_state
-        )
-        while not search.finished:
-            block = search.orthonormalise(image := search.weights.T @ X)
-            search = search.extend(image, block, X @ block.T)
-        directions, values = search.solution()
+        pairs = nap.PairWeights.of([nap.PairRule(same=("speaker",))], speakers, len(X))
+        directions, values = nap.search_whole(X, pairs, self.rank, self.random_state).solution()
         if not 0 < len(values) == self.rank:
             raise ValueError(f"rank is {self.rank}, and the speakers' rows give {len(values)} directions")
         self.components_, self.eigenvalues_ = directions, values

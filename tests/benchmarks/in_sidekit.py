@@ -89,6 +89,38 @@ def statistics(sessions, *parameters):
     return fastest(accumulate)
 
 
+def _server(rows, counts=None):
+    from sidekit.statserver import StatServer
+
+    server = StatServer()
+    server.modelset = server.segset = np.arange(len(rows)).astype(str).astype(object)
+    server.start = server.stop = np.full(len(rows), None)
+    server.stat0, server.stat1 = np.ones((len(rows), 1)) if counts is None else counts, rows
+    return server
+
+
+def nap(deviations, rank):
+    server = _server(deviations)
+    return fastest(lambda: server.get_nap_matrix_stat1(rank).shape, 1)
+
+
+def ivector(count, first, loadings, *parameters):
+    from sidekit.factor_analyser import e_on_batch
+
+    mixture = _mixture(*parameters)
+    return fastest(lambda: e_on_batch(count, first.copy(), mixture, loadings)[0])
+
+
+def plda(models, tests, mean, between, within):
+    sys.modules["torch"] = types.SimpleNamespace(Tensor=type(None))  # imported, but not used here
+    from sidekit.bosaris import Ndx
+    from sidekit.iv_scoring import fast_PLDA_scoring
+
+    values, axes = np.linalg.eigh(between)
+    arguments = _server(models), _server(tests), Ndx(), mean, axes * np.sqrt(values), within
+    return fastest(lambda: fast_PLDA_scoring(*arguments, check_missing=False).scoremat[:50])
+
+
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     pickle.dump(globals()[sys.argv[1]](*pickle.load(sys.stdin.buffer)), answers)

@@ -31,7 +31,14 @@ def mfcc(work):
             "add-deltas ark:static.ark ark:all.ark",
         )
         theirs, _ = fastest(lambda: [kaldi.run(step) for step in steps])
-        assert_agree(frames[0][2:-2], kaldi.first_matrix("all.ark")[2:-2, 1:], 1e-3)  # Kaldi pads otherwise
+        assert_agree(frames[0][2:-2], kaldi.read("all.ark")[0][2:-2, 1:], 1e-3)  # Kaldi pads otherwise
+        plp = (
+            steps[0].replace("mfcc", "plp").replace("--dither", "--lpc-order=15 --compress-factor=0.33333333 --dither")
+        )
+        kaldi.run(plp)
+        found = cepstra(audio[0] / np.float32(32768), CepstrumSettings(analysis="plp"))[0]
+        sounding = np.isfinite(expected := kaldi.read("static.ark")[0][:, 1:]).all(1)  # Kaldi's silence is NaN
+        assert_agree(found[sounding, 1:], expected[sounding], 1e-3)
     return {"supervox": ours, "kaldi": theirs, "sidekit": sidekit("mfcc", audio)[0]}
 
 

@@ -1,4 +1,4 @@
-"""Figures that have no peer: the Wiener filter's speed and gain, and evaluating 10^8 trials from files."""
+"""Figures that have no peer: the Wiener filter, 10^9 normalised trials, and evaluating 10^8 from files."""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +8,14 @@ import polars as pl
 from job import measure
 from timing import fastest
 
+from supervox.arrays import concatenate, ragged
 from supervox.frontend.wiener import reduce_noise
+from supervox.models.plda import Plda
+from supervox.models.projection import Projection, ProjectionSettings
+from supervox.models.scatter import Scatter
+from supervox.systems.linear import PldaScorer
+from supervox.systems.normalised import Normalised, TNorm, ZNorm
+from supervox.systems.space import EmbeddingSpace
 
 
 def wiener(work, _environment):
@@ -22,6 +29,35 @@ def wiener(work, _environment):
         speech = audio * (np.vecdot(filtered, audio) / np.vecdot(audio, audio))[:, None]
         gains[snr] = float(np.mean(10 * np.log10(speech.var(1) / (filtered - speech).var(1))) - snr)
     return {"times_real_time": audio.size / 8000 / seconds, "snr_gain_db": gains}
+
+
+def normalised(_work, _environment):
+    """32,768 squared trials of 256 dimensions under `embeddings-plda`, from raw embeddings, in the pipeline's tiles."""
+    rng, count = np.random.default_rng(0), 1 << 15
+    speakers, (models, tests) = np.arange(4000) // 8, rng.standard_normal((2, count, 256), np.float32)
+    background = (rng.normal(size=(500, 256))[speakers] + rng.normal(size=(4000, 256))).astype(np.float32)
+    space = EmbeddingSpace(256, None, Projection.fit(Scatter.of(background, speakers), ProjectionSettings()), True)
+    leaf = PldaScorer(space, Plda.fit(Scatter.of(space.points(background), speakers), 10, 0.1))
+
+    def enrolling(rows):
+        return {"embeddings": ragged(rows[:, None]), "speaker": np.full(len(rows), -1)}
+
+    z = ZNorm(leaf, [leaf.represent({"embedding": each}) for each in np.split(background, 4)], speakers, 300)
+    system = Normalised(leaf, z, TNorm(leaf, [leaf.enrol(enrolling(each)) for each in np.split(background, 16)], 300))
+
+    def score():
+        stripes = [
+            concatenate(system.enrol(enrolling(part)) for part in np.split(each, 8)) for each in np.split(models, 16)
+        ]
+        blocks = [system.represent({"embedding": each}) for each in np.split(tests, 32)]
+        return sum(system.score(stripe, block).size for stripe in stripes for block in blocks)
+
+    ours, trials = fastest(score, 1)
+    tile = np.empty((2048, 4096), np.float32)
+    bare, _ = fastest(
+        lambda: [np.matmul(a, b.T, out=tile) for a in np.split(models, 16) for b in np.split(tests, 8)], 1
+    )
+    return {"trials": trials, "seconds": ours, "bare_product_seconds": bare, "ratio": ours / bare}
 
 
 def large_evaluation(_work, environment):
@@ -45,4 +81,4 @@ def large_evaluation(_work, environment):
     return {"seconds": seconds, "peak_gb": memory}
 
 
-MEASUREMENTS = {each.__name__: each for each in (wiener, large_evaluation)}
+MEASUREMENTS = {each.__name__: each for each in (wiener, normalised, large_evaluation)}

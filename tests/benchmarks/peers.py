@@ -1,7 +1,8 @@
-"""Kaldi, SIDEKIT and SPAMS, each installed on first use into an environment of its own."""
+"""Kaldi, SIDEKIT, Bob and SPAMS, each installed on first use into an environment of its own."""
 
 import os
 import pickle
+import re
 import shutil
 import struct
 import subprocess
@@ -9,7 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import kaldiio
 import numpy as np
+import scipy.linalg
 
 ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "supervox-peers"
 
@@ -57,12 +60,19 @@ def spams(function, *arguments):
     return _in_python("spams", ["numpy scipy spams-bin==2.6.14"], function, arguments)
 
 
-def _matrix(values):
-    return (
-        {1: b"FV ", 2: b"FM "}[values.ndim]
-        + struct.pack("<" + "bi" * values.ndim, *(n for size in values.shape for n in (4, size)))
-        + values.astype("<f4").tobytes()
-    )
+def bob(function, *arguments):
+    """Call a function of in_bob.py."""
+    needs = "bob.learn.em==3.3.1 scikit-learn==1.5.0 pandas==2.2.2 scipy==1.13.1 setuptools<80"
+    return _in_python("bob", [needs], function, arguments)
+
+
+def _matrix(values, dtype="<f4"):
+    token = {"<f4": b"F", "<f8": b"D"}[dtype] + {1: b"V ", 2: b"M "}[values.ndim]
+    return token + b"".join(map(_integer, values.shape)) + values.astype(dtype).tobytes()
+
+
+def _integer(value):
+    return struct.pack("<bi", 4, value)
 
 
 class Kaldi(tempfile.TemporaryDirectory):
@@ -88,8 +98,38 @@ class Kaldi(tempfile.TemporaryDirectory):
         body = b"".join(b"<%s> %s" % (field, _matrix(values)) for field, values in fields.items())
         (self.folder / name).write_bytes(b"\0B<DiagGMM> %s</DiagGMM> " % body)
 
-    def first_matrix(self, archive):
-        data = (self.folder / archive).read_bytes()
-        start = data.index(b"FM ") + 3
-        rows, columns = struct.unpack_from("<xixi", data, start)
-        return np.frombuffer(data, "<f4", rows * columns, start + 10).reshape(rows, columns)
+    def write_extractor(self, name, ubm, loadings):
+        """Kaldi keeps the means in a first factor. With so large a prior offset, that factor's variance is nothing."""
+        offset, dimensions = 1e5, ubm.means.shape[1]
+        matrices = np.concatenate([ubm.means[..., None] / offset, loadings * np.sqrt(ubm.variances)[..., None]], 2)
+        packed = (np.diag(1 / each)[np.tril_indices(dimensions)].tobytes() for each in ubm.variances)
+        fields = {
+            b"w": _matrix(np.empty((0, 0)), "<f8"),
+            b"w_vec": _matrix(ubm.weights, "<f8"),
+            b"M": _integer(len(matrices)) + b"".join(_matrix(each, "<f8") for each in matrices),
+            b"SigmaInv": b"".join(b"DP " + _integer(dimensions) + each for each in packed),
+            b"IvectorOffset": struct.pack("<bd", 8, offset),
+        }
+        body = b"".join(b"<%s> %s" % field for field in fields.items())
+        (self.folder / name).write_bytes(b"\0B<IvectorExtractor> %s</IvectorExtractor> " % body)
+
+    def write_posteriors(self, name, counts):
+        """One frame for each component, whose weight is the component's count."""
+        frames = ([_integer(1) + _integer(c) + struct.pack("<bf", 4, n) for c, n in enumerate(each)] for each in counts)
+        entries = (b"%04d \0B" % at + _integer(len(each)) + b"".join(each) for at, each in enumerate(frames))
+        (self.folder / name).write_bytes(b"".join(entries))
+
+    def write_plda(self, name, plda):
+        spread, axes = scipy.linalg.eigh(plda.between, plda.within)
+        body = b"".join(_matrix(each, "<f8") for each in (plda.mean, axes.T, spread))
+        (self.folder / name).write_bytes(b"\0B<Plda> %s</Plda> " % body)
+
+    def read_plda(self, name):
+        """Its mean, and its covariances between and within speakers."""
+        text = self.run(f"ivector-copy-plda --binary=false {name} -").decode()
+        mean, transform, spread = (np.array(each.split(), float) for each in re.findall(r"\[([^\]]*)\]", text))
+        back = np.linalg.inv(transform.reshape(len(mean), -1))
+        return mean, back * spread @ back.T, back @ back.T
+
+    def read(self, archive):
+        return [values for _, values in kaldiio.load_ark(str(self.folder / archive))]

@@ -22,12 +22,13 @@ for preset in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # let OpenBLAS choose 
 def main():
     import kernels
     import scoring
+    import subspaces
     from job import whole_job
     from limits import MEASUREMENTS
     from peers import PeerUnavailableError
     from workloads import Workloads
 
-    benchmarks = kernels.BENCHMARKS | scoring.BENCHMARKS
+    benchmarks = kernels.BENCHMARKS | scoring.BENCHMARKS | subspaces.BENCHMARKS
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--speech", type=Path, required=True, help="a catalog of real speech")
     parser.add_argument("--json", type=Path)

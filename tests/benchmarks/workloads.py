@@ -5,10 +5,13 @@ from functools import cached_property
 import numpy as np
 
 import supervox
+from supervox.arrays import take
 from supervox.corpus.catalog import read_catalog
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import grow
+from supervox.models.factors import Factors
 from supervox.models.supervectors import supervectors, unit_length
+from supervox.systems.encoder import statistics_of
 
 SESSION_FRAMES = 10_000
 
@@ -48,9 +51,26 @@ class Workloads:
     def ubm(self):
         return grow(np.concatenate(self.features(250), dtype=np.float32), 512, 0.01, np.random.default_rng(0))[0]
 
+    @cached_property
+    def _statistics(self):
+        return statistics_of(self.ubm, self.features(len(self._sessions)))
+
+    def statistics(self, count):
+        return take(self._statistics, slice(count))
+
+    def speakers(self, count):
+        return self._sessions["speaker"].rank("dense").to_numpy()[:count]
+
     def supervectors(self, count):
-        statistics = map(np.stack, zip(*map(self.ubm.statistics, self.features(count)), strict=True))
-        return supervectors(self.ubm, *statistics, relevance=16)
+        return supervectors(self.ubm, **self.statistics(count), relevance=16)
+
+    @cached_property
+    def extractor(self):
+        """Of rank 200."""
+        factors = Factors.start(self.ubm, 200, 0)
+        for _ in range(2):
+            factors = factors.maximise(factors.moments(**self.statistics(600)))
+        return factors
 
     @cached_property
     def dictionary(self):

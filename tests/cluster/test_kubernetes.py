@@ -11,7 +11,8 @@ import jsonschema
 import polars as pl
 import pytest
 import yaml
-from projects import SMALL, absent
+from conftest import absent
+from projects import SMALL
 from services.machines import machine
 from services.s3 import BUCKET, LISTENERS, S3, SECRET, find_weed, prepare_server
 

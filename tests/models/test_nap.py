@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from supervox.models.nap import PairRule, PairWeights, Search, project_out
+from supervox.models.nap import PairRule, PairWeights, Search, project_out, search_whole
 
 SPEAKER = [PairRule(same=["speaker"])]
 RULES = {
@@ -12,13 +12,18 @@ RULES = {
 }
 
 
-def search(vectors, rules, columns, rank):
-    state = Search.start(PairWeights.of(rules, columns, len(vectors)), rank, seed=0)
-    while not state.finished:
-        block = state.orthonormalise(image := state.weights.T @ vectors)
-        state = state.extend(image, block, vectors @ block.T)
-    assert state.settled
-    return state.solution()
+@pytest.fixture(params=["wide", "narrow"])
+def search(request):
+    def solve(vectors, rules, columns, rank):
+        pairs = PairWeights.of(rules, columns, len(vectors))
+        state = Search.start(pairs, rank, 0) if request.param == "wide" else search_whole(vectors, pairs, rank, 0)
+        while not state.finished:
+            block = state.orthonormalise(image := state.weights.T @ vectors)
+            state = state.extend(image, block, vectors @ block.T)
+        assert state.settled
+        return state.solution()
+
+    return solve
 
 
 def equation_8(vectors, rules, columns):
@@ -42,7 +47,7 @@ def equation_8(vectors, rules, columns):
         (30, 500, 20, 0),
     ],
 )
-def test_keeps_the_exact_subspaces_energy(rng, sessions, dimensions, rank, decay):
+def test_keeps_the_exact_subspaces_energy(search, rng, sessions, dimensions, rank, decay):
     speakers = rng.integers(sessions // 5, size=sessions)
     nuisance = rng.normal(size=(sessions, dimensions)) * np.arange(1, dimensions + 1) ** -float(decay)
     vectors = (nuisance + 3 * nuisance.std() * rng.normal(size=(sessions, dimensions))[speakers]).astype(np.float32)
@@ -59,7 +64,7 @@ def test_keeps_the_exact_subspaces_energy(rng, sessions, dimensions, rank, decay
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("rules", RULES.values(), ids=RULES)
-def test_general_weights_agree_with_a_direct_solution(rules, seed):
+def test_general_weights_agree_with_a_direct_solution(search, rules, seed):
     rng = np.random.default_rng(seed)
     columns = {
         name: rng.integers(count, size=500) for name, count in (("speaker", 40), ("channel", 25), ("language", 6))
@@ -79,7 +84,7 @@ def test_general_weights_agree_with_a_direct_solution(rules, seed):
     np.testing.assert_allclose(eigenvalues, exact[:4], rtol=0.01)
 
 
-def test_invents_no_direction(rng):
+def test_invents_no_direction(search, rng):
     columns = {"speaker": np.repeat(np.arange(10), 4)}
     vectors = rng.normal(size=(10, 200)).astype(np.float32)[columns["speaker"]]
     assert len(search(vectors, SPEAKER, columns, 5)[0]) == 0

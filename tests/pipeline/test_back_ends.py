@@ -73,7 +73,11 @@ def test_a_cohort_svm_never_trains_against_its_own_speaker(project):
     assert scores[own].mean() > -0.5
 
 
-def test_nap_takes_pairs_from_catalog_columns(project):
+@pytest.mark.parametrize("spread", [False, True])
+def test_nap_takes_pairs_from_catalog_columns(project, monkeypatch, spread):
+    if spread:
+        monkeypatch.setattr("supervox.stages.nap.MOST_WHOLE_BYTES", 0)
+        monkeypatch.setattr("supervox.stages.nap._TASK_SESSIONS", (10, 10))
     rules = [{"same": ["speaker"], "different": ["channel"]}, {"same": ["channel", "speaker"], "weight": -1}]
     project.run({"nap.pairs": rules})
     ubm, nap, statistics = (

@@ -22,12 +22,13 @@ from supervox.kernels.simd import (
     store,
     sum_of_lanes,
 )
+from supervox.kernels.tiles import PANEL, ROWS, multiply
 
-GROUP = 4 * LANES
-"""Components are padded to a multiple of this: one 64-bit mask."""
+GROUP = PANEL
+"""Components are padded to a multiple of this, which is also one 64-bit mask."""
 
-_BLOCK = 192
-_FLUSH = 32 * _BLOCK  # frames summed in float32 before they move to float64
+_BLOCK = 16 * ROWS
+_FLUSH = 64 * _BLOCK  # frames summed in float32 before they move to float64
 _SLACK = np.float32(1e-6)
 _DEVICE_SCORES = 1 << 26  # held at once
 _LOG2_NEGLIGIBLE = np.float32(np.log2(1e-5))
@@ -35,14 +36,13 @@ _LOG2_NEGLIGIBLE = np.float32(np.log2(1e-5))
 
 @inlined
 def _score_block(frames: Array, centre: Array, coefficients: Array, expanded: Array, scores: Array) -> None:
-    half = len(coefficients) // 2
     for t in range(len(frames)):
         expanded[t, 0] = 1
         for d in range(len(centre)):
             x = frames[t, d] - centre[d]
             expanded[t, np.uintp(1 + d)] = x
-            expanded[t, np.uintp(half + 1 + d)] = x * x
-    np.dot(expanded[: len(frames)], coefficients, scores[: len(frames)])
+            expanded[t, np.uintp(1 + len(centre) + d)] = x * x
+    multiply(expanded, len(frames), coefficients, scores)
 
 
 @inlined
@@ -79,13 +79,13 @@ def _select(scores: Array, start: int, width: int, floor: np.float32, chosen: Ar
 def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -> float:
     """Add posterior-weighted expanded frames to `sums`; return the log-likelihood in bits.
 
-    A frame x, less `centre`, expands to [1, x, padding, 0, x * x, padding], in two halves.
-    coefficients: (2 * half, components), mapping an expanded frame to log2 joint densities.
-    sums: (components, half or 2 * half), float64.
+    A frame x, less `centre`, expands to [1, x, x * x].
+    coefficients: panels that map an expanded frame to log2 joint densities.
+    sums: (components, a multiple of `STRIP`), float64, for so many of the first columns.
     """
-    half, components = len(coefficients) // 2, coefficients.shape[1]
-    width = sums.shape[1]
-    expanded = np.zeros((_BLOCK, 2 * half), np.float32)
+    components, width = sums.shape
+    stride = max(width, coefficients.shape[1])
+    expanded = np.zeros((_BLOCK, stride), np.float32)
     scores = np.empty((_BLOCK, components), np.float32)
     partial = np.zeros(sums.shape, np.float32)
     chosen = np.empty(components + LANES, np.uint32)
@@ -109,7 +109,7 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
             likelihood += np.float64(top) + np.log2(total)
             scale = broadcast(np.float32(1) / total)
             for strip in range(0, width, STRIP):
-                at = t * 2 * half + strip
+                at = t * stride + strip
                 a = load(expanded, at) * scale
                 b = load(expanded, at + LANES) * scale
                 c = load(expanded, at + 2 * LANES) * scale
@@ -128,28 +128,26 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
 
 def accumulate_on_device(frames: Array, centre: Array, coefficients: Array, sums: Array) -> float:
     """The same by dense products, which suit a GPU."""
-    device, half, likelihood = devices.current(), len(coefficients) // 2, 0.0
-    xp, weights, step = device.xp, device.put(coefficients), _DEVICE_SCORES // coefficients.shape[1]
+    device, likelihood, step = devices.current(), 0.0, _DEVICE_SCORES // len(sums)
+    xp, weights = device.xp, device.put(np.hstack(list(coefficients)))
+    width = min(sums.shape[1], coefficients.shape[1])
     for first in range(0, len(frames), step):
         x = device.put(frames[first : first + step]) - device.put(centre)
-        expanded = xp.zeros((x.shape[0], 2 * half), dtype=xp.float32)
-        expanded[:, 0] = 1
-        expanded[:, 1 : 1 + len(centre)] = x
-        expanded[:, half + 1 : half + 1 + len(centre)] = x * x
+        expanded = xp.concat([xp.ones_like(x[:, :1]), x, x * x], axis=1)
         scores = expanded @ weights
         scores -= (top := xp.max(scores, axis=1, keepdims=True))
         densities = xp.where(scores > float(_LOG2_NEGLIGIBLE), 2.0**scores, 0.0)
         totals = xp.sum(densities, axis=1, keepdims=True)
         likelihood += float(xp.sum(top + xp.log2(totals), dtype=xp.float64))
-        sums += device.fetch(densities.T @ (expanded[:, : sums.shape[1]] / totals))
+        sums[:, :width] += device.fetch(densities.T @ (expanded[:, :width] / totals))
     return likelihood
 
 
 @kernel
 def choose_top(frames: Array, centre: Array, coefficients: Array, best: Array, below_top: Array) -> None:
     """Fill each frame's row with its likeliest components, and their log2 densities less the highest."""
-    components, wanted = coefficients.shape[1], best.shape[1]
-    expanded = np.zeros((_BLOCK, len(coefficients)), np.float32)
+    components, wanted = len(coefficients) * GROUP, best.shape[1]
+    expanded = np.zeros((_BLOCK, coefficients.shape[1]), np.float32)
     scores = np.empty((_BLOCK, components), np.float32)
     chosen = np.empty(components + LANES, np.uint32)
     values = np.empty(components + LANES, np.float32)

@@ -9,6 +9,7 @@ import numpy as np
 from supervox import devices
 from supervox.arrays import Array
 from supervox.kernels.simd import STRIP, padded
+from supervox.kernels.tiles import pack_panels
 from supervox.models._posteriors import GROUP, accumulate, accumulate_on_device, choose_top
 
 
@@ -44,14 +45,14 @@ class Gmm:
     def moments(self, frames: Array) -> Moments:
         """The E-step over frames of shape (frames, dimensions)."""
         sums, log_likelihood = self._accumulate(frames, orders=2)
-        first, second = sums[:, :, 1:].transpose(1, 0, 2)
-        return Moments(sums[:, 0, 0], first, second, log_likelihood)
+        first, second = np.hsplit(sums[:, 1:], 2)
+        return Moments(sums[:, 0], first, second, log_likelihood)
 
     def statistics(self, frames: Array) -> tuple[Array, Array]:
         """Each component's count, and its sum of frames less its mean, in float32."""
         sums, _ = self._accumulate(frames, orders=1)
-        count = sums[:, 0, 0]
-        centred = sums[:, 0, 1:] - count[:, None] * self._offsets
+        count = sums[:, 0]
+        centred = sums[:, 1:] - count[:, None] * self._offsets
         return count.astype(np.float32), centred.astype(np.float32)
 
     def mean_log_likelihood(self, frames: Array) -> float:
@@ -80,23 +81,21 @@ class Gmm:
 
     @cached_property
     def _coefficients(self) -> Array:
-        """The log2 joint densities as a linear map of [1, x] and [0, x * x]."""
+        """The log2 joint densities as a linear map of [1, x, x * x]."""
         components, dimensions = self.means.shape
         precisions = 1 / self.variances
         spread = np.log(2 * np.pi * self.variances) + self._offsets**2 * precisions
-        packed = np.zeros((2, padded(1 + dimensions, STRIP), padded(components, GROUP)))
-        packed[0, 0] = -1e30  # padding components are never chosen
-        packed[0, 0, :components] = np.log(self.weights) - spread.sum(1) / 2
-        packed[0, 1 : 1 + dimensions, :components] = (self._offsets * precisions).T
-        packed[1, 1 : 1 + dimensions, :components] = -precisions.T / 2
-        return np.asarray(np.concatenate(packed) / np.log(2), np.float32)
+        rows = np.zeros((padded(components, GROUP), 1 + 2 * dimensions))
+        rows[:, 0] = -1e30  # padding components are never chosen
+        rows[:components] = np.c_[np.log(self.weights) - spread.sum(1) / 2, self._offsets * precisions, -precisions / 2]
+        return pack_panels(rows.T / np.log(2))
 
     def _accumulate(self, frames: Array, orders: int) -> tuple[Array, float]:
+        """Each component's sums of 1, x and perhaps x * x, side by side."""
         components, dimensions = self.means.shape
-        expanded, columns = self._coefficients.shape
-        sums = np.zeros((columns, orders * expanded // 2))
+        sums = np.zeros((padded(components, GROUP), padded(1 + orders * dimensions, STRIP)))
         add = accumulate if devices.current() is devices.CPU else accumulate_on_device
         bits = add(self._checked(frames), self.centre, self._coefficients, sums)
         if not np.isfinite(bits):
             raise ValueError("frames must be finite")
-        return sums.reshape(columns, orders, -1)[:components, :, : 1 + dimensions], bits * np.log(2)
+        return sums[:components, : 1 + orders * dimensions], bits * np.log(2)

@@ -20,7 +20,8 @@ from supervox.arrays import Array
 from supervox.settings import Columns, Settings
 
 _OVERSAMPLING = 8
-_SETTLED = 2e-3  # of the energy: the most that the last round added, and that later ones would
+_NARROWEST = 32  # columns; a product with fewer waits on memory
+_SETTLED = 3e-3  # of the energy: the most that the last round added, and that later ones would
 _NEGLIGIBLE = 1e-6  # of the largest eigenvalue; float32 products resolve no less
 _MOST_BLOCKS, _KEPT_BLOCKS = 10, 4
 _MOST_ROUNDS = 300
@@ -104,8 +105,9 @@ class Search:
     settled: bool = False
 
     @classmethod
-    def start(cls, pairs: PairWeights, rank: int, seed: int) -> Self:
-        noise = np.random.default_rng(seed).standard_normal((pairs.groups.shape[1], rank + _OVERSAMPLING))
+    def start(cls, pairs: PairWeights, rank: int, seed: int, width: int | None = None) -> Self:
+        """Narrower blocks than the rank take less arithmetic in all, but more rounds over the vectors."""
+        noise = np.random.default_rng(seed).standard_normal((pairs.groups.shape[1], width or rank + _OVERSAMPLING))
         return cls(rank, pairs, pairs.laplacian(noise))
 
     @property
@@ -116,10 +118,11 @@ class Search:
         """Orthonormal rows for what the block adds to the subspace; fewer, if it adds less."""
         block = np.asarray(block, np.float32)
         least = 1e-10 * np.vecdot(block, block).max()
-        for _ in range(2):  # the second time removes the rounding of the first
-            for earlier in self.blocks:
+        # An image overlaps only the last two blocks. The second time removes rounding, which overlaps all.
+        for blocks, precision in ((self.blocks[-2:], np.float64), (self.blocks, np.float32)):
+            for earlier in blocks:
                 block = project_out(block, earlier)
-            wide = block.astype(np.float64)
+            wide = np.asarray(block, precision)
             squares, axes = np.linalg.eigh(wide @ wide.T)
             new = squares > least
             block = (axes[:, new] / np.sqrt(squares[new])).T.astype(np.float32) @ block
@@ -141,9 +144,8 @@ class Search:
         values, turn = (np.flip(each, -1) for each in np.linalg.eigh(scatter))
         energies = (*self.energies, float(values[: self.rank].sum()))
         axes = np.vstack([axes @ turn[: len(axes)], turn[len(axes) :]])
-        return type(self)(
-            self.rank, self.pairs, weights, (*blocks, block), values, axes, energies, _has_settled(energies)
-        )
+        settled = len(values) >= 2 * self.rank and _has_settled(energies)
+        return type(self)(self.rank, self.pairs, weights, (*blocks, block), values, axes, energies, settled)
 
     def solution(self) -> tuple[Array, Array]:
         """Directions (rank, dimensions) and their eigenvalues; fewer, if fewer are positive."""
@@ -155,10 +157,19 @@ class Search:
         return np.asarray(self.axes[:, :count].T.astype(np.float32) @ basis)
 
 
+def search_whole(vectors: Array, pairs: PairWeights, rank: int, seed: int) -> Search:
+    """The whole search, for vectors that are all at hand, so that a round costs only its arithmetic."""
+    search = Search.start(pairs, rank, seed, max(rank // 2, min(rank + _OVERSAMPLING, _NARROWEST)))
+    while not search.finished:
+        block = search.orthonormalise(image := devices.product(search.weights.T, vectors))
+        search = search.extend(image, block, devices.product(block, vectors.T).T)
+    return search
+
+
 def _has_settled(energies: Sequence[float]) -> bool:
     """Large negative eigenvalues slow the search, so a small gain counts only if the gains shrink fast enough."""
     if len(energies) < 3:
         return False
     earlier, latest = np.diff(energies[-3:])
     allowed = _SETTLED * abs(energies[-1])
-    return bool(latest <= 1e-3 * allowed or (latest <= allowed and latest**2 <= allowed / 2 * (earlier - latest)))
+    return bool(latest <= 1e-3 * allowed or (latest <= allowed and latest**2 <= allowed * (earlier - latest)))

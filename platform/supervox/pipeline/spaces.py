@@ -64,7 +64,8 @@ class Spaces:
         table = pl.DataFrame({"session": ids_of(parts)}).join(paired, on="session", maintain_order="left")
         columns = {column.name.removeprefix("_"): column.to_numpy() for column in table.drop("session")}
         pairs = PairWeights.of(design.nap.pairs, columns, len(table))
-        return train_nap(self.sessions.runner, parts, pairs, self.plain, design.nap.rank, design.seed)
+        size = design.vector_size(self.sessions.features.width)
+        return train_nap(self.sessions.runner, parts, pairs, self.plain, design.nap.rank, design.seed, size)
 
     @cached_property
     def trained(self) -> Digest:

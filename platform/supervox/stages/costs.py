@@ -15,6 +15,9 @@ from supervox.store.schema import Kind
 if TYPE_CHECKING:
     from supervox.stages.features import Source
 
+MOST_WHOLE_BYTES = 200 << 20
+"""Of the vectors that NAP holds on one worker."""
+
 # One core of the machine in docs/performance.md.
 _FLOPS = 35e9
 _BYTES_PER_SECOND = 500e6
@@ -96,6 +99,7 @@ def memory_by_stage(sizes: Sizes) -> dict[str, int]:
         vector + 8 * sizes.background_atoms
     )
     factors = 4 * sizes.factors * (design.ubm.components * sizes.factors / 2 + sizes.means)
+    whole = min(MOST_WHOLE_BYTES, vector * sizes.background * (1 + len(design.variants)))
     narrow = design.vectors != "supervectors"
     tasks = {
         "extract": 2 * sizes.longest_file + 3 * frames,
@@ -104,7 +108,7 @@ def memory_by_stage(sizes: Sizes) -> dict[str, int]:
         "accumulate": frames + 4 * 4 * sizes.part_rows * sizes.means,
         # Two models are kept, and up to eight tasks' sums wait to be added.
         "factor_pass": 12 * factors + 4 * PART_ROWS * (sizes.factors**2 + 3 * sizes.means) * bool(factors),
-        "find_nuisance": (28 * (design.nap_rank + 8) * vector + 2 * block) * bool(design.nap_rank),
+        "find_nuisance": (28 * (design.nap_rank + 8) * vector + 2 * block + whole) * bool(design.nap_rank),
         "embed": 4 * block,
         "enrol_svm": 4 * block + gram,
         "z_moments": (2 * models + (3 * block + gram) * bool(sizes.negatives)) * design.norm.uses_z,

@@ -1,4 +1,7 @@
-"""Train NAP. Each round of the search is two reductions over the background's statistics or embeddings."""
+"""Train NAP. Each round of the search is two reductions over the background's statistics or embeddings.
+
+A background whose vectors fit one worker is searched there, in one task.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +16,9 @@ from supervox import devices
 from supervox.arrays import Array
 from supervox.cluster.task import RecomputedError
 from supervox.errors import SupervoxError
-from supervox.models.nap import PairWeights, Search
+from supervox.models.nap import PairWeights, Search, search_whole
 from supervox.stages.batching import runs
+from supervox.stages.costs import MOST_WHOLE_BYTES
 from supervox.stages.job import Output, derived, stage
 from supervox.stages.loading import load_space
 from supervox.stages.runner import Runner
@@ -34,14 +38,20 @@ def train_nap(
     space: Digest,
     rank: int,
     seed: int,
+    size: int,
 ) -> Digest:
-    """In a `space` that is still without NAP, projection and unit length."""
+    """In a `space` that is still without NAP, projection and unit length, and whose vectors have this `size`."""
+    whole = 4 * size * len(ids_of(statistics)) <= MOST_WHOLE_BYTES
     tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS, _TASKS)
     firsts = [0, *accumulate(len(ids_of(task)) for task in tasks)]
     rows = [_Rows(runner.store, task, space, first) for task, first in zip(tasks, firsts, strict=False)]
     pool = runner.pool
 
     def search() -> Any:
+        if whole:
+            return pool.submit(
+                partial(_search_whole, _Rows(runner.store, statistics, space, 0), size, pairs, rank, seed)
+            )
         state: Any = pool.submit(partial(Search.start, pairs, rank, seed))
         while not pool.submit(partial(getattr, state, "finished")).result():
             weights: Any = pool.submit(partial(getattr, state, "weights"))
@@ -61,7 +71,7 @@ def train_nap(
         seed=seed,
         search=derived(search),
     )
-    steps = 2 * _USUAL_ROUNDS * len(tasks)
+    steps = 1 if whole else 2 * _USUAL_ROUNDS * len(tasks)
     bar = runner.begin("NAP", steps, steps if runner.find(job) else 0)
     nap = Retrying(retry=retry_if_exception_type(RecomputedError), stop=stop_after_attempt(3), reraise=True)(
         runner.run, job
@@ -70,7 +80,7 @@ def train_nap(
     return runner.name("nap", nap)
 
 
-@stage(NAP, version=2)
+@stage(NAP, version=3)
 def find_nuisance(
     _store: Store,
     *,
@@ -105,6 +115,13 @@ class _Rows:
         first = self.first
         for vectors in map(load_space(self.store, self.space).vectors, Blocks(self.store, self.statistics)):
             yield slice(first, first := first + len(vectors)), vectors
+
+
+def _search_whole(rows: _Rows, size: int, pairs: PairWeights, rank: int, seed: int) -> Search:
+    vectors = np.empty((len(ids_of(rows.statistics)), size), np.float32)
+    for span, block in rows:
+        vectors[span] = block
+    return search_whole(vectors, pairs, rank, seed)
 
 
 def _weighted_sum(rows: _Rows, weights: Array) -> Array:
