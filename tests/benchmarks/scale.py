@@ -7,7 +7,8 @@ frames and statistics. Everything else is `supervox.run` as it is.
 
 supervectors: NAP over 50,000 sessions of 24,064 dimensions, then 10,000 x 20,000 trials with ZT-norm,
     stored and evaluated. Gives the peak memory of each process. Needs 15 GB of disk.
-driver: the parts and tasks of 100,000 five-minute sessions. Gives the driver's and the scheduler's time.
+driver: the parts and tasks of 100,000 five-minute sessions. Gives the CPU time of the driver with its
+    scheduler, and the wall time in which no worker has a task.
 """
 
 import argparse
@@ -117,36 +118,26 @@ def driver(folder, client, shrink):
     settings |= {"svm.negatives.max_size": 100, "norm.z_cohort.max_size": 100}
 
     client.run(spare_the_rereading)
-    seconds, tasks, stream, submit = Counter(), Counter(), Pool._stream, Pool.submit
+    tasks, submit = Counter(), Pool.submit
 
     def counted(pool, call, *arguments, **options):
         tasks[call.func.__name__] += 1
         return submit(pool, call, *arguments, **options)
 
-    def timed(*arguments, **options):
-        began = time.thread_time()
-        yield from stream(*arguments, **options)
-        seconds[threading.get_ident()] += time.thread_time() - began
+    Pool.submit = counted
+    scheduler, idle, ended = client.cluster.scheduler, Counter(), threading.Event()
 
-    Pool._stream, Pool.submit = timed, counted
-    clocks = client.sync(_loop_clock), client.run_on_scheduler(_thread_clock)
-    began, loops = time.process_time(), -sum(map(time.clock_gettime, set(clocks)))
+    def watch():
+        last = time.monotonic()
+        while not ended.wait(0.05):
+            busy = scheduler.queued or any(worker.processing for worker in list(scheduler.workers.values()))
+            idle["seconds"] += (-last + (last := time.monotonic())) * (not busy)
+
+    threading.Thread(target=watch, daemon=True).start()
+    began = time.process_time()
     run(folder, client, settings)
-    total, loops = time.process_time() - began, loops + sum(map(time.clock_gettime, set(clocks)))
-    return {
-        "tasks": tasks.total(),
-        "scheduler_seconds": loops,
-        "driver_seconds_submitting": seconds.total(),
-        "driver_seconds_between_stages": total - loops - seconds.total(),
-    }
-
-
-def _thread_clock():
-    return time.pthread_getcpuclockid(threading.get_ident())
-
-
-async def _loop_clock():
-    return _thread_clock()
+    ended.set()
+    return {"tasks": tasks, "cpu_seconds": time.process_time() - began, "seconds_with_no_task": idle["seconds"]}
 
 
 def run(folder, client, settings):

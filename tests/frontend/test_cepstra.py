@@ -9,7 +9,11 @@ from scipy.signal import lfilter
 from supervox.corpus.synthetic import Voice, through_channel
 from supervox.frontend.cepstra import CepstrumSettings, cepstra, with_derivatives
 
-VARIANTS = [{}, {"rate": 16000, "low_hz": 20, "high_hz": 7600, "filters": 30, "cepstra": 20}, {"window_ms": 20}]
+VARIANTS = [
+    {},
+    {"rate": 16000, "low_hz": 20, "high_hz": 7600, "filters": 30, "cepstra": 20},
+    {"window_ms": 20, "filters": 5, "cepstra": 4},
+]
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.kernels.jit import kernel
-from supervox.kernels.simd import LANES, broadcast, load, sum_of_lanes
+from supervox.kernels.simd import LANES, broadcast, load, multiply_add, store, sum_of_lanes
 
 
 @kernel
@@ -33,6 +33,25 @@ def square_magnitudes(spectra: Array, power: Array) -> None:
         for i in range(spectra.shape[1]):
             value = spectra[t, i]
             power[t, i] = value.real * value.real + value.imag * value.imag
+
+
+@kernel
+def sum_bands(power: Array, frames: int, bank: Array, spans: Array, bands: Array) -> None:
+    """bands = power @ bank for so many frames, using only the span of bins that each 16 filters cover.
+
+    Four frames are taken at once, and lanes spill into the next row, so `bands` needs 12 rows to spare.
+    """
+    for t in range(0, frames, 4):
+        for group in range(len(spans) - 1, -1, -1):  # the first group then overwrites what the last spilt
+            a = b = c = d = broadcast(0)
+            for i in range(spans[group, 0], spans[group, 1]):
+                weights = load(bank, i * bank.shape[1] + group * LANES)
+                a = multiply_add(broadcast(power[t, np.uintp(i)]), weights, a)
+                b = multiply_add(broadcast(power[t + 1, np.uintp(i)]), weights, b)
+                c = multiply_add(broadcast(power[t + 2, np.uintp(i)]), weights, c)
+                d = multiply_add(broadcast(power[t + 3, np.uintp(i)]), weights, d)
+            for row, sums in enumerate((a, b, c, d)):
+                store(bands, (t + row) * bands.shape[1] + group * LANES, sums)
 
 
 @kernel

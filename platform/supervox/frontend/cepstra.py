@@ -10,7 +10,8 @@ from scipy import fft
 
 from supervox.arrays import Array
 from supervox.frontend._prediction import all_pole_cepstra
-from supervox.frontend._spectra import cut_frames, derive, integrate, square_magnitudes
+from supervox.frontend._spectra import cut_frames, derive, integrate, square_magnitudes, sum_bands
+from supervox.kernels.simd import LANES
 from supervox.settings import Settings
 
 SILENCE = float(np.finfo(np.float32).eps)
@@ -72,10 +73,10 @@ def cepstra(samples: Array, settings: CepstrumSettings) -> tuple[Array, Array]:
     samples = np.ascontiguousarray(samples, np.float32)
     count = max(0, 1 + (len(samples) - settings.window) // settings.shift)
     taper = (32768 * np.hamming(settings.window)).astype(np.float32)
-    bank = _filter_bank(settings)
+    bank, spans = _banded(settings)
     frames = np.zeros((_BLOCK, settings.fft_size), np.float32)
-    power = np.empty((_BLOCK, len(bank)), np.float32)
-    bands = np.empty((count, settings.filters), np.float32)
+    power = np.zeros((_BLOCK, len(bank)), np.float32)
+    bands = np.empty((count + 12, settings.filters), np.float32)
     correlations = np.empty((count * (settings.analysis == "lpcc"), settings.cepstra))
     for first in range(0, count, _BLOCK):
         size = min(_BLOCK, count - first)
@@ -83,9 +84,10 @@ def cepstra(samples: Array, settings: CepstrumSettings) -> tuple[Array, Array]:
             samples[first * settings.shift :], settings.shift, np.float32(settings.preemphasis), taper, frames[:size]
         )
         square_magnitudes(fft.rfft(frames[:size]), power)
-        np.matmul(power[:size], bank, out=bands[first : first + size])
+        sum_bands(power, size, bank, spans, bands[first:])
         if settings.analysis == "lpcc":
             np.matmul(power[:size] + SILENCE, _lags_of_bins(settings), out=correlations[first : first + size])
+    bands = bands[:count]
     decibels = 10 * np.log10(np.maximum(bands @ _undo_preemphasis(settings), SILENCE))
     if settings.analysis == "lpcc":
         return _rasta(_predict(correlations), settings), decibels
@@ -128,6 +130,14 @@ def _filter_bank(settings: CepstrumSettings) -> Array:
     low, high, *bins = np.log1p(hertz / 700) if settings.scale == "mel" else hertz
     edges, step = np.linspace(low, high, settings.filters + 2, retstep=True)
     return np.asarray(np.maximum(0, 1 - abs(np.subtract.outer(bins, edges[1:-1])) / step), np.float32)
+
+
+@cache
+def _banded(settings: CepstrumSettings) -> tuple[Array, Array]:
+    """The bank padded to whole lanes, and the span of bins of each group of filters."""
+    bank = np.pad(_filter_bank(settings), ((0, 0), (0, -settings.filters % LANES)))
+    used = map(np.flatnonzero, bank.reshape(len(bank), -1, LANES).any(axis=2).T)
+    return bank, np.array([(bins[0], bins[-1] + 1) for bins in used])
 
 
 @cache

@@ -8,6 +8,7 @@ import numpy as np
 
 from supervox import devices
 from supervox.arrays import Array
+from supervox.kernels.halves import as_float32
 from supervox.kernels.simd import STRIP, padded
 from supervox.kernels.tiles import pack_panels
 from supervox.models._posteriors import GROUP, accumulate, accumulate_on_device, choose_top
@@ -73,7 +74,7 @@ class Gmm:
     def _checked(self, frames: Array) -> Array:
         if frames.shape[1:] != self.centre.shape:
             raise ValueError(f"expected frames of {len(self.centre)} dimensions, got shape {frames.shape}")
-        return np.ascontiguousarray(frames, np.float32)
+        return as_float32(frames)
 
     @cached_property
     def _offsets(self) -> Array:

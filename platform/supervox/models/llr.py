@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from supervox.arrays import Array
+from supervox.kernels.halves import as_float32
 from supervox.kernels.simd import LANES, aligned_empty, padded
 from supervox.models._llr import add_logs, add_ratios, group_by_component, pack_models
 from supervox.models.gmm import Gmm
@@ -47,7 +48,7 @@ def _sum_of_logs(ubm: Gmm, tables: Array, test: Test) -> Array:
     sums = np.zeros((len(tables), LANES))
     steps = -(-len(test.frames) // _FRAMES_AT_ONCE)
     for frames, components, posteriors in zip(*(np.array_split(each, steps) for each in test), strict=True):
-        centred = np.subtract(frames, ubm.centre, dtype=np.float32)
+        centred = as_float32(frames) - ubm.centre
         groups = group_by_component(np.array(components, np.uint16), np.array(posteriors, np.float32), len(ubm.weights))
         ratios = aligned_empty((len(frames) + 1, LANES))
         for total, table in zip(sums, tables, strict=True):

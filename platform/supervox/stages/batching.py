@@ -6,7 +6,9 @@ from supervox.hashing import fraction
 from supervox.store.parts import Piece
 
 PART_ROWS = 256
-"""The usual number of vectors or models in a part."""
+"""The usual number of vectors in a part."""
+PART_MODELS = 128
+"""Fewer, since enrolling holds several copies of each, and its few tasks end a run."""
 
 
 def cut[T](
