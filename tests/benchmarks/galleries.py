@@ -55,7 +55,7 @@ def write_system(runner):
     history = {variable.name: [] for variable in kinds.UBM.variables}
     gmm = Gmm(np.full(SHAPE[0], 1 / SHAPE[0]), np.zeros(SHAPE), np.ones(SHAPE))
     ubm = runner.store.put(kinds.UBM, history | asdict(gmm), PLAIN)
-    space = runner.run_here(space_node(supervectors=RECIPE.supervectors, ubm=ubm, nap=None))
+    space = runner.run_here(space_node(supervectors=RECIPE.supervectors, ubm=ubm, isv=None, nap=None))
     atomiser = runner.run_here(
         atomiser_node(atoms=RECIPE.sparse.atoms, space=space, frame_seconds=0.01, background=None)
     )

@@ -19,7 +19,7 @@ from supervox.hashing import sha256
 from supervox.stages.costs import Sizes, bytes_of, memory_by_stage, seconds_of
 from supervox.stages.job import Job
 from supervox.stages.progress import Bar
-from supervox.stages.runner import Runner, jobs_per_task
+from supervox.stages.runner import Reader, Runner, jobs_per_task
 from supervox.store.kinds import ATOMS, FEATURES
 from supervox.store.parts import Piece, ids_of, read_index
 from supervox.store.store import Digest
@@ -83,7 +83,7 @@ class Rehearsal(Runner):
             )
         return Bar(title, total, stored, self.progress)
 
-    def map(self, title: str, jobs: Sequence[Job]) -> list[Digest]:
+    def map_and_read[T](self, title: str, jobs: Sequence[Job], read: Reader[T]) -> list[tuple[Digest, T]]:
         found = overlapped(self.find, jobs)
         missing = [job for job, digest in zip(jobs, found, strict=True) if digest is None]
         self.begin(title, len(jobs), len(jobs) - len(missing))
@@ -97,7 +97,7 @@ class Rehearsal(Runner):
                 self.notes.seconds.update(zip(files["sha256"].tolist(), files["seconds"].tolist(), strict=True))
             elif job.stage.kind is FEATURES:
                 self.notes.frames.update(self.store.header(digest).summary["frames"])
-        return digests
+        return [(digest, read(self.store, digest)) for digest in digests]
 
     def run(self, job: Job) -> Digest:
         return self.find(job) or self._pretend(job)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +22,8 @@ from supervox.stages.batching import cut
 from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.runner import Runner
 from supervox.store.kinds import EMBEDDINGS, FEATURES
-from supervox.store.parts import Parts
-from supervox.store.store import Store
+from supervox.store.parts import Parts, Piece
+from supervox.store.store import Digest, Store
 
 type Files = Mapping[str, tuple[Location, int]]
 """Each one's place and size, by its digest."""
@@ -73,19 +74,27 @@ def extract_features(
         copies = [replace(each, session=copy_id(each.session, variant)) for each in segments]
         return augment(frontend=frontend, variant=variant, segments=copies, files=files)
 
-    jobs = list(map(job, batches))
-    ids = [[segment.session for segment in each.arguments["segments"]] for each in jobs]
-    return read_features(runner.store, runner.map_rows("augmentation" if variant else "features", jobs, ids))
+    made = runner.map_and_read("augmentation" if variant else "features", list(map(job, batches)), _summary)
+    names = ([source.segment.session for source in batch] for batch in batches)
+    ids = (tuple(copy_id(name, variant) for name in each) if variant else tuple(each) for each in names)
+    return _joined(tuple(map(Piece, (digest for digest, _ in made), ids)), [summary for _, summary in made])
 
 
 def read_features(store: Store, parts: Parts) -> Features:
-    features = Features(parts, {}, {})
-    for header in overlapped(store.header, [piece.part for piece in parts]):
-        if header.kind is EMBEDDINGS:
-            return replace(features, width=header.arrays["embedding"]["shape"][1])
-        features.frames.update(header.summary["frames"])
-        features.problems.update(header.summary["problems"])
-    return features
+    if (first := store.header(parts[0].part)).kind is EMBEDDINGS:
+        return Features(parts, {}, {}, first.arrays["embedding"]["shape"][1])
+    return _joined(parts, overlapped(lambda piece: _summary(store, piece.part), parts))
+
+
+def _summary(store: Store, part: Digest) -> dict[str, Any]:
+    return store.header(part).summary
+
+
+def _joined(parts: Parts, summaries: Sequence[dict[str, Any]]) -> Features:
+    frames, problems = (
+        {key: value for each in summaries for key, value in each[name].items()} for name in ("frames", "problems")
+    )
+    return Features(parts, frames, problems)
 
 
 def _seconds(sources: list[Source]) -> float:

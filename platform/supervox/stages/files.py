@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from supervox.corpus.audio import read_header, require_size
 from supervox.corpus.faults import DeniedError
@@ -17,7 +18,7 @@ from supervox.stages.batching import cut
 from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.runner import Runner
 from supervox.store.kinds import FILES
-from supervox.store.store import Store
+from supervox.store.store import Digest, Store
 
 _TASK_BYTES = 100 << 20
 _REQUEST_BYTES = 100 << 10  # what opening a file costs, as bytes read
@@ -45,11 +46,15 @@ def identify_files(runner: Runner, locations: Sequence[Location]) -> dict[Locati
         return digest_files(versions=versions, files=derived(lambda: [(each, present[each].size) for each in batch]))
 
     batches = cut(list(present), lambda each: each.url, lambda each: present[each].size + _REQUEST_BYTES, _TASK_BYTES)
-    digests = runner.map("files", [job(batch) for batch in batches])
-    for batch, found in zip(batches, overlapped(runner.store.read, digests), strict=True):
-        columns = (found[name].tolist() for name in ("sha256", "seconds", "problem"))
+    for batch, (_, columns) in zip(
+        batches, runner.map_and_read("files", list(map(job, batches)), _columns), strict=True
+    ):
         files.update(zip(batch, map(AudioFile, *columns, (present[each].size for each in batch)), strict=True))
     return files
+
+
+def _columns(store: Store, files: Digest) -> list[list[Any]]:
+    return [values.tolist() for values in store.read(files, ["sha256", "seconds", "problem"]).values()]
 
 
 def survey(locations: Collection[Location]) -> dict[Location, State | str]:

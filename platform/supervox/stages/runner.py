@@ -18,6 +18,8 @@ from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store
 from supervox.store.uploading import more_to_do
 
+type Reader[T] = Callable[[Store, Digest], T]
+
 _LOOK_UPS = 512
 
 
@@ -61,22 +63,32 @@ class Runner:
         return digest and self.lease.hold(digest)
 
     def map(self, title: str, jobs: Sequence[Job]) -> list[Digest]:
-        found, size = overlapped(self.find, jobs[:_LOOK_UPS]), jobs_per_task(len(jobs))
+        return [digest for digest, _ in self.map_and_read(title, jobs, _nothing)]
+
+    def map_and_read[T](self, title: str, jobs: Sequence[Job], read: Reader[T]) -> list[tuple[Digest, T]]:
+        """Each result, with what `read` takes from it. Workers read what they compute, so no stage waits on that."""
+
+        def look_up(job: Job) -> tuple[Digest, T] | None:
+            return (digest, read(self.store, digest)) if (digest := self.find(job)) else None
+
+        found, size = overlapped(look_up, jobs[:_LOOK_UPS]), jobs_per_task(len(jobs))
         bar = self.begin(title, len(jobs), sum(map(bool, found)))
 
         def missing() -> Iterator[Job]:
             """Later jobs are looked up while the first are computed."""
             for at, job in enumerate(jobs):
                 if at == len(found):
-                    found.extend(more := overlapped(self.find, jobs[at : at + _LOOK_UPS]))
+                    found.extend(more := overlapped(look_up, jobs[at : at + _LOOK_UPS]))
                     bar.skip(sum(map(bool, more)))
                 if found[at] is None:
                     yield job
 
-        calls = (partial(_in_turn, *(job.call(self.store) for job in task)) for task in batched(missing(), size))
+        tasks = ([job.call(self.store) for job in task] for task in batched(missing(), size))
+        calls = (partial(_in_turn, task, partial(read, self.store)) for task in tasks)
         first = list(islice(calls, 1))  # with none, no cluster starts
-        computed = chain.from_iterable(self.pool.map(chain(first, calls), lambda: bar.advance(size)) if first else ())
-        return [digest or self.lease.hold(next(computed)) for digest in found]
+        results = chain.from_iterable(self.pool.map(chain(first, calls), lambda: bar.advance(size)) if first else ())
+        computed = ((self.lease.hold(digest), facts) for digest, facts in results)
+        return [each or next(computed) for each in found]
 
     def map_rows(self, title: str, jobs: Sequence[Job], ids: Sequence[Sequence[str]]) -> Parts:
         """Run jobs that each write one part, holding the rows with the matching `ids`."""
@@ -121,10 +133,14 @@ def jobs_per_task(jobs: int) -> int:
     return min(1 + jobs // 1500, 8)
 
 
-def _in_turn(*calls: Callable[[], Digest]) -> list[Digest]:
+def _nothing(_store: Store, _digest: Digest) -> None:
+    pass
+
+
+def _in_turn[T](calls: Sequence[Callable[[], Digest]], read: Callable[[Digest], T]) -> list[tuple[Digest, T]]:
     with more_to_do():
         earlier = [call() for call in calls[:-1]]
-    return [*earlier, calls[-1]()]
+    return [(digest, read(digest)) for digest in (*earlier, calls[-1]())]
 
 
 @stage(INDEX)
