@@ -34,7 +34,8 @@ def test_list_and_show(baseline):
     assert f"{listed['bytes'].sum():,}" in command("list", baseline.store).output
     shown = json.loads(command("show", urls["nap.f"]).output)
     assert shown["settings"]["rank"] == 4 and shown["arrays"]["direction"] == {"rank": 4, "element": 16 * 47}
-    assert shown["parents"]["ubm"] == digest(urls["ubm.f"]) and shown["ancestors"]["features"] > 1
+    space = supervox.show_artifact(baseline.store / "artifacts" / shown["parents"]["space"])
+    assert space["parents"]["ubm"] == digest(urls["ubm.f"]) and shown["ancestors"]["features"] > 1
     with pytest.raises(SupervoxError, match="is not a store"):
         supervox.list_artifacts(baseline.catalog)
 

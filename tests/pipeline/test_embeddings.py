@@ -71,7 +71,7 @@ def test_a_run_and_its_published_system_agree(embedded, assert_same_scores, sett
     for models in (gallery, {name: system.enroll(list(map(embedded.vector, ids))) for name, ids in sessions.items()}):
         found = [system.verify(models[model], embedded.vector(session)) for model, session, _ in trials.iter_rows()]
         assert_same_scores(trials.with_columns(score=pl.Series(found)), embedded.scores())
-    assert system.identify(gallery, embedded.vector("s50-3")).speaker == "50"
+    assert next(iter(system.identify(gallery, embedded.vector("s50-3")).candidates)) == "50"
     with pytest.raises(SupervoxError, match="have 23 values each, and the system was trained on 24"):
         system.enroll(embedded.vectors[0, 1:])
     with pytest.raises(SupervoxError, match="NaN"):

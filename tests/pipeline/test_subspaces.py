@@ -97,6 +97,7 @@ def test_the_negatives_that_are_kept_support_most(project, baseline):
         (IVECTORS | {"projection.lda": 10}, "projection.lda is 10, but the background allows at most 9"),
         ({"isv.rank": 31}, "isv.rank is 31, but the background allows at most 30"),
         ({"augment.speeds": [1.0]}, "must differ from 1"),
+        (COPIES | {"backend": "gmm"}, "copies that no stage would use"),
         ({"vectors": "embeddings"}, "has no embeddings"),
     ],
 )

@@ -46,7 +46,7 @@ def test_files_extend_one_another_and_overrides_win(tmp_path):
         ("supervectors.relevance=nan", "supervectors.relevance"),
         ("frontend.high_hz=5000", "half the rate"),
         ("frontend.filters=200", "too narrow"),
-        ("frontend.normalisation=magic", "'none', 'cms', 'cmvn' or 'warp'"),
+        ("frontend.normalisation=magic", "'none', 'cms', 'cmvn', 'sliding' or 'warp'"),
         ('nap.pairs=[{same=["speaker"]}, {same=["channel"], weight=-1}]', "two rules could apply"),
         ("frontend={wiener=true, rate=16000}", "works at 8000 Hz"),
         ("ubm.components", "KEY=VALUE"),

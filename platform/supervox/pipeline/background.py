@@ -88,7 +88,7 @@ class Background:
         limits = []
         if design.nap_rank and not design.borrow.nap:
             reason = repeats.format(" (or other group of nap.pairs)")
-            limits += [("nap.rank", design.nap.rank, _most_directions(self.nap, design.nap), size - 1, reason)]
+            limits += [("nap.rank", design.nap_rank, _most_directions(self.nap, design.nap), size - 1, reason)]
         if design.isv.rank and not design.borrow.isv:
             most = len(sessions_of(self.isv)) - len(self.isv)
             limits += [("isv.rank", design.isv.rank, most, elements - 1, repeats.format(""))]
@@ -121,7 +121,7 @@ class Background:
             self.isv = self._models(_by_speaker(sample(found, "session", _MOST_ISV_SESSIONS, design.seed, "speaker")))
         if design.nap_rank and not design.borrow.nap:
             columns = [column for rule in design.nap.pairs for column in rule.same + rule.different]
-            require_columns(self._columns, list(dict.fromkeys(columns)), f"NAP (nap.rank is {design.nap.rank})")
+            require_columns(self._columns, list(dict.fromkeys(columns)), f"NAP (nap.rank is {design.nap_rank})")
             self.nap = _paired(self._draw(table, design.nap.sessions, "nap.sessions"), design.nap)
         if design.vectors != "supervectors" and not design.borrow.backend:
             selection, setting = design.projection.sessions, "projection.sessions"
@@ -208,6 +208,9 @@ def divide_background(
             except SupervoxError as error:
                 found = [str(error)]
             faults += [f"Branch {branch.label}: {fault}" if branch.label else fault for fault in found]
+    designs = (each.design for each in backgrounds.values())
+    if not (faults or any(each.copied for each in backgrounds.values())) and any(each.variants for each in designs):
+        faults = ["augment makes copies that no stage would use. Set such as svm.negatives.augmented=true"]
     if faults:
         raise SupervoxError("\n".join(faults))
     return backgrounds

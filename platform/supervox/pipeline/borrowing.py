@@ -111,7 +111,9 @@ class Borrower:
     ) -> Digest:
         """It is copied, so that the system is whole in its own store. Its pieces must be `ours`, role by role."""
         store = self.runner.store
-        faults = list(_differences(settings, self.design.model_dump(mode="json")))
+        faults = list(
+            _differences(settings, self.design.model_dump(mode="json") | {"nap": {"rank": self.design.nap_rank}})
+        )
         for role, own in ours.items():
             both, name = (theirs.get(role), own), role.upper() if len(role) == 3 else role
             # Publishing renames an artifact, and leaves its arrays.

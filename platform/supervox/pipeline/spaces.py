@@ -65,7 +65,7 @@ class Spaces:
         columns = {column.name.removeprefix("_"): column.to_numpy() for column in table.drop("session")}
         pairs = PairWeights.of(design.nap.pairs, columns, len(table))
         size = design.vector_size(self.sessions.features.width)
-        return train_nap(self.sessions.runner, parts, pairs, self.plain, design.nap.rank, design.seed, size)
+        return train_nap(self.sessions.runner, parts, pairs, self.plain, design.nap_rank, design.seed, size)
 
     @cached_property
     def trained(self) -> Digest:

@@ -74,7 +74,7 @@ class Adaptation(Selection):
 
 
 class NapSettings(Settings):
-    rank: int = Field(default=64, ge=0, le=2048)
+    rank: int | None = Field(default=None, ge=0, le=2048)
     sessions: Augmented = Augmented()
     pairs: tuple[PairRule, ...] = Field(default=(PairRule(same=("speaker",)),), min_length=1, max_length=16)
 
@@ -181,7 +181,6 @@ class Design(Settings):
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        """A setting that could have no effect is refused, unless it has one by default."""
         supervectors, backend = self.vectors == "supervectors", self.backend
         unit_length = (self.supervectors if supervectors else self.projection).unit_length
         faults = {
@@ -220,8 +219,9 @@ class Design(Settings):
 
     @property
     def nap_rank(self) -> int:
-        """The GMM back ends use no NAP."""
-        return 0 if self.backend.endswith("gmm") else self.nap.rank
+        """The GMM back ends use no NAP, and embeddings only if it is asked for."""
+        usual = 64 if self.vectors == "supervectors" else 0
+        return 0 if self.backend.endswith("gmm") else usual if self.nap.rank is None else self.nap.rank
 
     def vector_size(self, outside: int) -> int:
         """Before any LDA, given the size of `outside` embeddings."""

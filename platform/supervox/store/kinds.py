@@ -93,7 +93,7 @@ NAP = _kind(
     "A nuisance subspace.",
     Variable("direction", ("rank", "element"), "float32", "orthonormal nuisance directions"),
     Variable("eigenvalue", ("rank",), "float64", "within-speaker scatter along each"),
-    needs="ubm space",
+    needs="space",
 )
 VECTORS = _kind(
     "vectors",

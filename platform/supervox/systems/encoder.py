@@ -42,10 +42,11 @@ def pool(blocks: Iterable[tuple[Rows, Sequence[Sequence[int]]]], speakers: Array
     embeddings: list[list[Array]] = [[] for _ in speakers]
     for sessions, models_of in blocks:
         for name in sessions.keys() & {"count", "centred"}:
-            sums = pooled.setdefault(name, np.zeros((len(speakers), *sessions[name].shape[1:]), np.float32))
+            if name not in pooled:
+                pooled[name] = np.zeros((len(speakers), *sessions[name].shape[1:]), np.float32)
             for value, models in zip(sessions[name], models_of, strict=True):
                 for model in models:
-                    sums[model] += value
+                    pooled[name][model] += value
         for value, models in zip(sessions.get("embedding", ()), models_of, strict=False):
             for model in models:
                 embeddings[model].append(value)
