@@ -59,6 +59,11 @@ LAYOUTS = {
     "moved": moved_kaldi,
     "npz by id": lambda folder: np.savez(folder / "embeddings.npz", **BY_ID),
     "npz rows": lambda folder: np.savez_compressed(folder / "embeddings.npz", utts=IDS, x=VECTORS),
+    "upper case": lambda folder: (
+        kaldi(folder),
+        (folder / "embeddings.scp").unlink(),
+        (folder / "embeddings.ark").rename(folder / "EMBEDDINGS.ARK"),
+    ),
     "npy": matrix,
     "folder": files,
     "parquet arrays": lambda folder: parquet(folder, xvector=VECTORS),
@@ -85,6 +90,11 @@ def test_unusable_sessions_are_each_named(tmp_path):
     kaldi(tmp_path, {"a/1": VECTORS[0] * np.nan, "007": VECTORS[1] * 0, "unused": VECTORS[2] + np.inf})
     reasons = {name: reason.split()[-1] for name, (_, reason) in found_in(tmp_path).problems.items()}
     assert reasons == {"a/1": "infinity", "007": "zeros", "é": "embedding"}
+
+
+def test_ids_that_do_not_match_are_shown(tmp_path):
+    np.savez(tmp_path / "embeddings.npz", ids=[7, 8, 9], x=VECTORS)
+    assert found_in(tmp_path).problems["007"][1] == "has no embedding (the file's ids are such as '7')"
 
 
 def cut_short(folder):

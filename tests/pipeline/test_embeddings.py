@@ -73,7 +73,7 @@ def test_a_run_and_its_published_system_agree(embedded, assert_same_scores, sett
         assert_same_scores(trials.with_columns(score=pl.Series(found)), embedded.scores())
     assert next(iter(system.identify(gallery, embedded.vector("s50-3")).candidates)) == "50"
     with pytest.raises(SupervoxError, match="have 23 values each, and the system was trained on 24"):
-        system.enroll(embedded.vectors[0, 1:])
+        system.enroll(embedded.vectors[0, 1:].tolist())
     with pytest.raises(SupervoxError, match="NaN"):
         system.enroll(np.full(SIZE, np.nan))
 
@@ -103,6 +103,8 @@ def test_unlabelled_sessions_adapt_to_a_new_domain(embedded):
 def test_bad_embeddings_and_leaks_stop_a_run_and_show_in_a_check(embedded):
     steps = supervox.plan("embeddings-plda", embedded.catalog, store=embedded.store)
     assert {"PLDA", "scores"} <= set(steps["stage"]) and not supervox.check(embedded.catalog).problems
+    [problem] = supervox.check(embedded.catalog, recipe="embeddings-plda", settings={"nap.rank": 30}).problems
+    assert problem == "nap.rank is 30, but the vectors' dimensions allow only 23. Lower it (0 turns it off)"
     embedded.ids[3], embedded.vectors[-1, 0] = "other", np.nan
     embedded.save()
     with pytest.raises(SupervoxError, match=r"(?s)has no embedding: s00-3.*NaN or infinity: s59-4"):

@@ -158,7 +158,12 @@ def sweep(
         plans[name] = Plan(resolved, corpus, lists, scoring=True, leaks=leaks)
     with workplace(stores, **options) as place:
         for name, plan in plans.items():
-            folders[name].write_run(name, outcome := plan.carry_out(place), evaluation := evaluate_run(outcome))
+            try:
+                outcome = plan.carry_out(place)
+            except SupervoxError as error:
+                error.args = (f"Variant {name}: {error}",)
+                raise
+            folders[name].write_run(name, outcome, evaluation := evaluate_run(outcome))
             if evaluation is None:
                 raise SupervoxError(f"Without the skipped sessions, variant {name} has trials of only one label")
             evaluations[name] = evaluation

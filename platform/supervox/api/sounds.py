@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Real
 
 import numpy as np
 
@@ -20,12 +21,12 @@ type Recording = Audio | Array | Mapping[str, Audio | Array]
 
 
 def each_recording(audio: Recording | Sequence[Recording]) -> list[object]:
-    return list(audio) if isinstance(audio, list | tuple) and not _is_sound(audio) else [audio]
+    return list(audio) if isinstance(audio, list | tuple) and not (_is_sound(audio) or _is_vector(audio)) else [audio]
 
 
 def read_recording(recording: object, names: Sequence[str]) -> tuple[tuple[str, Array, int] | None, dict[str, Array]]:
     """Its sound, if it has one, and its embeddings of these `names`."""
-    if isinstance(recording, np.ndarray) and len(names) == 1:
+    if _is_vector(recording) and len(names) == 1:
         recording = {names[0]: recording}
     if not isinstance(recording, Mapping):
         return _read_sound(recording), {}
@@ -48,6 +49,12 @@ def _read_sound(audio: object) -> tuple[str, Array, int]:
     if isinstance(audio, tuple) and _is_sound(audio):
         return "The samples", _full_scale(np.asarray(audio[0])), int(audio[1])
     raise SupervoxError("Give audio as a file, or as a tuple of samples and their rate")
+
+
+def _is_vector(values: object) -> bool:
+    if isinstance(values, list | tuple):
+        return bool(values) and isinstance(values[0], Real)
+    return hasattr(values, "__array__")
 
 
 def _is_sound(audio: object) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -185,9 +186,8 @@ def _list_files(folder: Location, kind: str, named: str | None, inherited: list[
 
 def _embedding_files(folder: Location, named: object) -> dict[str, tuple[Location, ...]]:
     if named is None:
-        names = [f"embeddings{suffix}" for suffix in SUFFIXES]
-        named = list(compress(names, overlapped(lambda name: (folder / name).exists(), names)))
-        named = named[:1] if named == names[:2] else named  # a script and its archive
+        found = _find_files(folder, "embeddings", SUFFIXES)
+        named = [name for suffix, name in found.items() if not (suffix == ".ark" and ".scp" in found)]
     groups = named if isinstance(named, dict) else {DEFAULT_EMBEDDINGS: named}
     return {name: tuple(folder / each for each in as_list(files)) for name, files in groups.items() if files}
 
@@ -203,10 +203,20 @@ def _describe(location: Location) -> tuple[Location, CatalogFile]:
 
 
 def _find_table(folder: Location, stem: str) -> str | None:
-    """A list under another letter case or suffix must not pass for no list at all."""
-    cases = [(stem + each, stem.title() + each, stem + each.upper(), (stem + each).upper()) for each in _TABLE_SUFFIXES]
-    names = [name for each in cases for name in each]
-    return next(compress(names, overlapped(lambda name: (folder / name).exists(), names)), None)
+    return next(iter(_find_files(folder, stem, _TABLE_SUFFIXES).values()), None)
+
+
+def _find_files(folder: Location, stem: str, suffixes: Sequence[str]) -> dict[str, str]:
+    """By suffix. A file under another letter case must not pass for no file at all."""
+    cases = [
+        (each, name)
+        for each in suffixes
+        for name in (stem + each, stem.title() + each, stem + each.upper(), (stem + each).upper())
+    ]
+    found: dict[str, str] = {}
+    for suffix, name in compress(cases, overlapped(lambda case: (folder / case[1]).exists(), cases)):
+        found.setdefault(suffix, name)
+    return found
 
 
 def _read_sessions(location: Location, *, audio: bool) -> pl.DataFrame:

@@ -65,7 +65,7 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
         return f"there is no setting {name}" + "".join(f". Did you mean {each}?" for each in similar)
     if fault["type"] == "model_type":
         return f"{name} is a group of settings, not a value"
-    return f"{name}: {fault['msg'].removeprefix('Value error, ')}"
+    return ": ".join(filter(None, (name, fault["msg"].removeprefix("Value error, "))))
 
 
 def _setting_names(model: type[BaseModel]) -> list[str]:

@@ -27,7 +27,7 @@ MOST_VALUES = 4096
 """Of one embedding."""
 
 _MOST_BYTES = 16 << 30  # of one file
-_LARGEST = 1e15  # beyond it, squares overflow float32
+_LARGEST = 1e15  # beyond it, squares overflow float32; under its inverse, they vanish
 
 
 class Embeddings(NamedTuple):
@@ -68,7 +68,8 @@ def find_embeddings(wanted: dict[tuple[Location, ...], pl.DataFrame]) -> Found:
         (names, vectors), where = _joined(files), listing(files)
         row_of = dict(zip(names, range(len(names)), strict=True))
         rows = np.array([row_of.get(session, row_of.get(key, -1)) for session, key in table.iter_rows()])
-        reasons = np.where(rows < 0, "has no embedding", faults_of(vectors)[rows])
+        hint = f" (the file's ids are such as {names[0]!r})" if np.mean(rows < 0) > 0.5 else ""
+        reasons = np.where(rows < 0, f"has no embedding{hint}", faults_of(vectors)[rows])
         sessions = table["session"].to_numpy()
         problems |= {sessions[at]: (where, str(reasons[at])) for at in np.flatnonzero(reasons != "")}
         ids += sessions[reasons == ""].tolist()
@@ -80,8 +81,8 @@ def find_embeddings(wanted: dict[tuple[Location, ...], pl.DataFrame]) -> Found:
 def faults_of(vectors: Array) -> Array:
     """For each row, why it cannot be used, or nothing."""
     largest = np.maximum(vectors.max(1, initial=0), -vectors.min(1, initial=0).astype(float))
-    faults = np.array(["", "its embedding is all zeros", "its embedding holds NaN or infinity"], object)
-    return np.asarray(faults[np.select([~(largest < _LARGEST), largest == 0], [2, 1])])
+    faults = np.array(["", "its embedding is all zeros", "its embedding holds huge values, NaN or infinity"], object)
+    return np.asarray(faults[np.select([~(largest < _LARGEST), largest < 1 / _LARGEST], [2, 1])])
 
 
 def read_embeddings(location: Location) -> Embeddings:
@@ -168,18 +169,20 @@ def _read_npz(location: Location) -> Embeddings:
     if isinstance(archive := np.load(io.BytesIO(_bytes(location))), np.ndarray):
         raise ValueError("it is a .npy file")
     arrays = dict(archive)
-    if not (texts := [name for name, each in arrays.items() if each.dtype.kind in "US"]):
-        return Embeddings.stacked(list(arrays), list(arrays.values()), location)
+    texts = [each for each in arrays.values() if each.dtype.kind in "US"]
     named = dict(zip(standard_names(list(arrays)), arrays.values(), strict=True))
-    ids = named.get("session", named.get("ids", arrays[texts[0]] if len(texts) == 1 else None))
-    if ids is None or len(tables := [each for each in arrays.values() if each.ndim == 2]) != 1:
+    ids = named.get("session", named.get("ids", texts[0] if len(texts) == 1 else None))
+    if ids is None and not texts:
+        return Embeddings.stacked(list(arrays), list(arrays.values()), location)
+    if ids is None or ids.ndim != 1 or len(tables := [each for each in arrays.values() if each.ndim == 2]) != 1:
         raise ValueError(f"of its arrays {listing(arrays)}, one must be `ids`, and only one a matrix")
     return Embeddings([each.decode() if isinstance(each, bytes) else str(each) for each in ids.tolist()], tables[0])
 
 
 def _read_npy(location: Location) -> Embeddings:
     """Rows are never matched to sessions by their order alone."""
-    if not (names := location.parent / f"{posixpath.basename(str(location))[:-4]}.txt").exists():
+    stem = posixpath.basename(str(location))[:-4]
+    if not (names := location.parent / (stem + (".TXT" if str(location).endswith(".NPY") else ".txt"))).exists():
         raise SupervoxError(f"{location} needs the session id of each row, one to a line, in {names}")
     return Embeddings(read_lines(names)["line"].to_list(), _load(location).squeeze())
 

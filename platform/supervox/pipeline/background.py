@@ -103,7 +103,7 @@ class Background:
             remedy = "Lower it" + " (0 turns it off)" * (setting != "ivectors.rank")
             if rank > most:
                 yield f"{setting} is {rank}, but the background allows at most {most}: {reason}. {remedy}, or add some"
-            if rank > dimensions:
+            if rank > max(dimensions, 0):
                 yield f"{setting} is {rank}, but the vectors' dimensions allow only {dimensions}. {remedy}"
 
     def _divide_for_vectors(self, table: pl.DataFrame) -> None:
@@ -203,7 +203,7 @@ def divide_background(
                 continue
             branch = Branch(member, name, gender)
             try:
-                backgrounds[branch] = Background(design, table, held_out, features[design.input] if features else None)
+                backgrounds[branch] = Background(design, table, held_out, (features or {}).get(design.input))
                 found = list(backgrounds[branch].shortages())
             except SupervoxError as error:
                 found = [str(error)]

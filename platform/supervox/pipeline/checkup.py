@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from supervox.corpus.catalog import Catalog, read_catalog
+from supervox.corpus.embeddings import Found
 from supervox.corpus.faults import StorageError
 from supervox.corpus.labels import contradictions, doubts
 from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, describe, label_leaks, with_audio
@@ -17,11 +18,13 @@ from supervox.corpus.selection import text_of
 from supervox.corpus.tables import collecting
 from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
-from supervox.pipeline.corpus import describe_bad
+from supervox.pipeline.background import divide_background
+from supervox.pipeline.corpus import NO_AUDIO, describe_bad
 from supervox.pipeline.headers import inspect_sessions
 from supervox.pipeline.plan import Plan
-from supervox.recipes.design import OutsideEmbeddings
+from supervox.recipes.design import Input, OutsideEmbeddings
 from supervox.recipes.recipe import Recipe
+from supervox.stages.features import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,12 @@ def check_catalog(
         lists = ProbeLists(catalog, enroll, probes) if identifying else Lists(catalog, enroll, trials)
         background, protocol = _divide(catalog, lists, problems)
     tables_sound = not problems
-    files = _inspect(catalog, recipe, problems)
+    inputs, widths = _inputs(catalog, recipe), dict[Input, Features]()
+    files = _inspect_audio(catalog, inputs, problems)
+    for outside in (each for each in inputs if isinstance(each, OutsideEmbeddings)):
+        with _noting(problems):
+            files = _with_embeddings(files, embeddings := catalog.embeddings(outside.name, catalog.sessions))
+            widths[outside] = Features((), {}, {}, embeddings.vectors.shape[1])
     bad = files.drop_nulls("reason").select("session", "path", "reason")
     problems += [describe_bad(bad)] if len(bad) else []
     problems += contradictions(catalog, protocol)
@@ -66,6 +74,8 @@ def check_catalog(
     elif recipe is not None:
         with _noting(problems):  # leaks have been reported, and must not hide the rest
             Plan(recipe, catalog, lists, scoring=protocol.has_trials, leaks="drop" if policy == "drop" else "allow")
+            if widths and not background.is_empty():
+                divide_background(recipe, background, widths)
     return Checkup(list(dict.fromkeys(problems)), notes, _hours(catalog, files, background), bad, leaks)
 
 
@@ -95,33 +105,39 @@ def _divide(catalog: Catalog, lists: Lists, problems: list[str]) -> tuple[pl.Dat
     return background, protocol
 
 
-def _inspect(catalog: Catalog, recipe: Recipe | None, problems: list[str]) -> pl.DataFrame:
-    """As `inspect_sessions`, with a row for every session, and with the embeddings that the recipe or catalog names."""
-    inputs = (
-        recipe.inputs if recipe else [FrontEnd(), *(OutsideEmbeddings(name=each) for each in catalog.embedding_files)]
-    )
-    frontends = [each for each in inputs if isinstance(each, FrontEnd)]
-    heard = catalog.sessions if frontends else catalog.sessions.clear()
-    files = inspect_sessions(replace(catalog, sessions=heard), frontends)
-    files = catalog.sessions.select("session").join(files, on="session", how="left", maintain_order="left")
-    faults = dict.fromkeys(
-        heard.filter(pl.col("path").is_null())["session"] if recipe else (), (str(catalog.location), "has no path")
-    )
-    identities: dict[str, str] = {}
-    for each in inputs:
-        if isinstance(each, OutsideEmbeddings):
-            with _noting(problems):
-                found = catalog.embeddings(each.name, catalog.sessions)
-                faults, identities = faults | found.problems, identities | found.identities()
+def _inputs(catalog: Catalog, recipe: Recipe | None) -> list[Input]:
+    """Without a recipe, all that the catalog offers."""
+    if recipe is not None:
+        return recipe.inputs
+    audio = [FrontEnd()] * (catalog.sessions["path"].null_count() < len(catalog.sessions))
+    return [*audio, *(OutsideEmbeddings(name=each) for each in catalog.embedding_files)]
 
-    def by_session(values: Mapping[str, str]) -> pl.Expr:
-        return pl.col("session").replace_strict(values, default=None, return_dtype=pl.String)
 
-    return files.with_columns(
-        path=pl.coalesce(by_session({name: place for name, (place, _) in faults.items()}), "path"),
-        reason=pl.coalesce(by_session({name: reason for name, (_, reason) in faults.items()}), "reason"),
-        audio=pl.coalesce("audio", by_session(identities)),
-    ).with_columns(seconds=pl.when(pl.col("reason").is_null()).then(pl.col("seconds").fill_null(0)))
+def _inspect_audio(catalog: Catalog, inputs: list[Input], problems: list[str]) -> pl.DataFrame:
+    """As `inspect_sessions`, with a row for every session."""
+    sessions, frontends = catalog.sessions, [each for each in inputs if isinstance(each, FrontEnd)]
+    if frontends and sessions["path"].is_null().all():
+        problems.append(NO_AUDIO)
+        frontends = []
+    files = inspect_sessions(catalog if frontends else replace(catalog, sessions=sessions.clear()), frontends)
+    files = sessions.select("session").join(files, on="session", how="left", maintain_order="left")
+    pathless = sessions.filter(pl.col("path").is_null(), bool(frontends))["session"]
+    return _with_faults(files, dict.fromkeys(pathless, (str(catalog.location), "has no path")))
+
+
+def _with_embeddings(files: pl.DataFrame, found: Found) -> pl.DataFrame:
+    known = files.with_columns(pl.col("seconds").fill_null(0), audio=pl.coalesce("audio", _of(found.identities())))
+    return _with_faults(known, found.problems)
+
+
+def _with_faults(files: pl.DataFrame, faults: Mapping[str, tuple[str, str]]) -> pl.DataFrame:
+    places, reasons = ({session: each[at] for session, each in faults.items()} for at in (0, 1))
+    files = files.with_columns(path=pl.coalesce(_of(places), "path"), reason=pl.coalesce(_of(reasons), "reason"))
+    return files.with_columns(pl.when(pl.col("reason").is_null()).then("seconds").alias("seconds"))
+
+
+def _of(values: Mapping[str, str]) -> pl.Expr:
+    return pl.col("session").replace_strict(values, default=None, return_dtype=pl.String)
 
 
 def _rates(files: pl.DataFrame) -> list[str]:

@@ -22,6 +22,8 @@ from supervox.stages.files import identify_files
 from supervox.stages.runner import Runner
 from supervox.store.parts import Piece, select
 
+NO_AUDIO = "The catalog has no audio, so the recipe needs vectors = embeddings, and no calibration.side.duration"
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
@@ -41,8 +43,11 @@ class BadSessionsError(SupervoxError):
 
 
 def describe_bad(sessions: pl.DataFrame) -> str:
-    described = sessions.group_by("reason", maintain_order=True).agg(pl.format("{} ({})", "session", "path"))
-    lines = [f"  {reason}: {listing(names)}" for reason, names in described.iter_rows()]
+    files = sessions.group_by("reason", "path", maintain_order=True).agg("session")
+    lines = [
+        f"  {reason}: {listing(f'{listing(names)} ({path})' for _, path, names in rows.iter_rows())}"
+        for (reason,), rows in files.group_by("reason", maintain_order=True)
+    ]
     return "\n".join([f"{len(sessions):,} session{'s' * (len(sessions) != 1)} cannot be used.", *lines])
 
 
@@ -86,7 +91,7 @@ def identify_sessions(runner: Runner, catalog: Catalog, recipe: Recipe, needs: N
     }
     table = rows(set().union(*(ids for each, ids in needs.sessions.items() if isinstance(each, FrontEnd))))
     if len(table) and table["path"].is_null().all():
-        raise SupervoxError("The catalog has no audio, and this recipe needs some. Use one with vectors = embeddings")
+        raise SupervoxError(NO_AUDIO)
     pathless, table = table.filter(pl.col("path").is_null())["session"], table.drop_nulls("path")
     found = Identified([], embeddings, dict(zip(table["session"], catalog.audio(table), strict=True)), {})
     found.problems.update(dict.fromkeys(pathless, (catalog.location, "has no path")))
