@@ -56,8 +56,9 @@ def scikit_learn_sums(ubm, sessions, orders):
     peer.weights_, peer.means_, peer.covariances_ = (each.astype(np.float32) for each in astuple(ubm))
     peer.precisions_cholesky_ = peer.covariances_**-0.5
     powers = np.concatenate([np.ones_like(sessions[..., :1]), *(sessions**n for n in range(1, orders + 1))], -1)
+    size = min(sessions.shape[1], 1000 if len(ubm.weights) <= 512 else 250)
     blocks = [
-        (x.reshape(-1, 1000, x.shape[1]), z.reshape(-1, 1000, z.shape[1]))
+        (x.reshape(-1, size, x.shape[1]), z.reshape(-1, size, z.shape[1]))
         for x, z in zip(sessions, powers, strict=True)
     ]
     return fastest(
@@ -87,8 +88,9 @@ def statistics(work):
     return {"supervox": ours, "scikit-learn": by_scikit_learn, "sidekit": by_sidekit}
 
 
-def svm(work):
-    negatives, targets = np.split(work.supervectors(2200), [2000])
+def svm(work, models=200):
+    negatives, others = np.split(work.supervectors(2700), [2000])
+    targets = np.resize(others, (models, others.shape[1]))
     gram, count = negatives @ negatives.T, len(negatives)
     ours, svms = fastest(lambda: train_svms(targets, np.array_split(negatives, 8), gram))
 
@@ -101,7 +103,7 @@ def svm(work):
         return duals[:, :count] @ negatives + duals[:, count:] * targets
 
     # A soft margin is the peer's quickest setting. It shortens w and leaves its direction.
-    theirs, weights = fastest(lambda: fit_each(1 / gram.diagonal().mean()))
+    theirs, weights = fastest(lambda: fit_each(1 / gram.diagonal().mean()), 1 if models > 1000 else 3)
     assert_agree(*(w / np.linalg.norm(w, axis=1, keepdims=True) for w in (svms["weight"], weights)), 1e-2)
     return {"supervox": ours, "scikit-learn": theirs}
 

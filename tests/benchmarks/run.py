@@ -3,8 +3,8 @@
     uv run python tests/benchmarks/run.py --speech ../shared/speech/dev --json FILE [--only KEY]...
 
 Writes {key: our speed / the best peer's}, with raw times under `seconds`. A peer that cannot run
-is reported, and its key left out. `job` (a quarter of an hour), `wiener` and `large_evaluation`
-run only when named.
+is reported, and its key left out. `job` (a quarter of an hour), `sizes`, `normalised`, `wiener` and
+`large_evaluation` run only when named.
 """
 
 import argparse
@@ -21,24 +21,27 @@ for preset in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # let OpenBLAS choose 
 
 def main():
     import kernels
+    import limits
     import scoring
     import subspaces
     from job import whole_job
-    from limits import MEASUREMENTS
     from peers import PeerUnavailableError
+    from sizes import sizes
+    from timing import ratio
     from workloads import Workloads
 
     benchmarks = kernels.BENCHMARKS | scoring.BENCHMARKS | subspaces.BENCHMARKS
+    measurements = limits.MEASUREMENTS | {"sizes": sizes}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--speech", type=Path, required=True, help="a catalog of real speech")
     parser.add_argument("--json", type=Path)
-    parser.add_argument("--only", action="append", choices=[*benchmarks, "job", *MEASUREMENTS], metavar="KEY")
+    parser.add_argument("--only", action="append", choices=[*benchmarks, "job", *measurements], metavar="KEY")
     options = parser.parse_args()
 
     workloads, results = Workloads(options.speech), {"seconds": {}}
     for key in options.only or benchmarks:
-        if key in MEASUREMENTS:
-            results[f"{key}_details"] = MEASUREMENTS[key](workloads, USER_ENVIRONMENT)
+        if key in measurements:
+            results[f"{key}_details"] = measurements[key](workloads, USER_ENVIRONMENT)
             print(key, json.dumps(results[f"{key}_details"]), flush=True)
             continue
         try:
@@ -51,7 +54,7 @@ def main():
             print(f"{key}: left out, since {error}", file=sys.stderr)
             continue
         results["seconds"][key] = seconds
-        results[key] = min(time for who, time in seconds.items() if who != "supervox") / seconds["supervox"]
+        results[key] = ratio(seconds)
         times = ", ".join(f"{who} {time:.3f} s" for who, time in seconds.items())
         print(f"{key:12}{results[key]:7.2f}x  {times}", flush=True)
     if options.json:

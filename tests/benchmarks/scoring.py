@@ -27,7 +27,7 @@ def likelihood_ratios(work, per_test, pairs):
     with Kaldi() as kaldi:
         kaldi.write_features("frames.ark", sessions)
         kaldi.write_gmm("ubm", *astuple(ubm))
-        for number, vector in enumerate(vectors[:15]):
+        for number, vector in enumerate(vectors[: (timed := min(per_test, 15))]):
             means = ubm.means + vector.reshape(ubm.means.shape) * np.sqrt(ubm.variances / ubm.weights[:, None])
             kaldi.write_gmm(str(number), ubm.weights, means, ubm.variances)
 
@@ -40,18 +40,18 @@ def likelihood_ratios(work, per_test, pairs):
         once, (_, background) = fastest(
             lambda: (kaldi.run("gmm-gselect --n=10 ubm ark:frames.ark ark:top.ark"), likelihoods("ubm"))
         )
-        fifteen, adapted = fastest(lambda: [likelihoods(number) for number in range(15)])
-    found = scores[:15] if pairs is None else scores.reshape(15, -1)
+        some, adapted = fastest(lambda: [likelihoods(number) for number in range(timed)])
+    found = scores[:15] if pairs is None else scores.reshape(timed, -1)
     np.testing.assert_allclose(found, adapted - background, atol=2e-3)  # Kaldi sums likelihoods of -60 in float32
-    return {"supervox": ours, "kaldi": once + fifteen * per_test / 15}  # each model costs Kaldi the same
+    return {"supervox": ours, "kaldi": once + some * per_test / timed}  # each model costs Kaldi the same
 
 
 def llr_dense(work):
     return likelihood_ratios(work, 200, None)
 
 
-def llr_listed(work):
-    return likelihood_ratios(work, 15, Pairs(*np.indices((15, 20)).reshape(2, -1)))
+def llr_listed(work, models=15):
+    return likelihood_ratios(work, models, Pairs(*np.indices((models, 20)).reshape(2, -1)))
 
 
 def metrics(_work):

@@ -20,6 +20,11 @@ def fastest(work, tries=3):
     return min(times), result
 
 
+def ratio(seconds):
+    """Our speed over the best peer's."""
+    return min(time for who, time in seconds.items() if who != "supervox") / seconds["supervox"]
+
+
 def assert_agree(ours, theirs, tolerance):
     error = np.linalg.norm(np.subtract(ours, theirs)) / np.linalg.norm(theirs)
     assert error < tolerance, f"the answers differ by {error:.2g}"

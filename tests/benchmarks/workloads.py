@@ -1,5 +1,6 @@
 """Real audio, frames and supervectors at the sizes that the benchmarks use."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -17,13 +18,24 @@ SESSION_FRAMES = 10_000
 
 
 class Workloads:
+    components, frontend, session_frames = 512, FrontEnd(), SESSION_FRAMES
+
     def __init__(self, speech):
         catalog = read_catalog(speech)
         self._sessions = catalog.sessions.sample(fraction=1, shuffle=True, seed=0)
         self._files = [location.url for location in catalog.audio(self._sessions)]
         self._features = {}
 
-    def features(self, count, frontend=FrontEnd()):  # noqa: B008
+    def resized(self, **sizes):
+        """With other `components`, `frontend` or `session_frames`."""
+        other = copy.copy(self)
+        vars(other).update(sizes)
+        for name in ("frames", "ubm"):
+            vars(other).pop(name, None)
+        return other
+
+    def features(self, count, frontend=None):
+        frontend = frontend or self.frontend
         known = self._features.setdefault(frontend, [])
         known += [frontend.extract(*supervox.read_audio(url)) for url in self._files[len(known) : count]]
         return known[:count]
@@ -43,13 +55,16 @@ class Workloads:
 
     @cached_property
     def frames(self):
-        """Ten warped sessions, as (sessions, frames, dimensions)."""
+        """About 100,000 warped frames, as (sessions, frames, dimensions)."""
         frames = np.concatenate(self.features(400)[-150:], dtype=np.float32)
-        return frames[: 10 * SESSION_FRAMES].reshape(10, SESSION_FRAMES, -1)
+        sessions = round(100_000 / self.session_frames)
+        return frames[: sessions * self.session_frames].reshape(sessions, self.session_frames, -1)
 
     @cached_property
     def ubm(self):
-        return grow(np.concatenate(self.features(250), dtype=np.float32), 512, 0.01, np.random.default_rng(0))[0]
+        return grow(
+            np.concatenate(self.features(250), dtype=np.float32), self.components, 0.01, np.random.default_rng(0)
+        )[0]
 
     @cached_property
     def _statistics(self):

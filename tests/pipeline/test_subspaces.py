@@ -9,7 +9,7 @@ import supervox
 from supervox import SupervoxError
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.copies import split_id
-from supervox.pipeline.background import divide_background
+from supervox.pipeline.division import divide_background
 from supervox.recipes.loading import load_recipe
 
 IVECTORS = {"vectors": "ivectors", "ivectors": {"rank": 12, "passes": 3}, "nap.rank": 0, "projection.whiten": True}
@@ -110,3 +110,5 @@ def test_best_is_calibrated(project):
     small = {"calibration.folds": 2, "calibration.enrol_sessions": 1, "part_minutes": 30, "ubm.passes": 1}
     result = project.run(small, "best")
     assert result.attrs["calibrated"] and result.attrs["metrics"]["eer"] < 0.1
+    weights = supervox.open(result.attrs["artifacts"]["calibration"])["weight"].values
+    assert len(weights) == 4 and np.ptp(weights) == 0 < weights[0]

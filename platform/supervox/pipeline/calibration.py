@@ -12,9 +12,9 @@ from supervox.corpus.held_out import draw_folds
 from supervox.corpus.protocol import Protocol
 from supervox.corpus.selection import require_columns, with_origins
 from supervox.errors import SupervoxError, listing
-from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, routable, route_trials
 from supervox.pipeline.corpus import Corpus
+from supervox.pipeline.division import divide_background
 from supervox.pipeline.score import collect, score_members
 from supervox.pipeline.side import side_information, value_pairs
 from supervox.pipeline.train import train_branches
@@ -87,6 +87,7 @@ def train_calibration(
     job = calibrate(
         side=settings.side,
         prior=settings.prior,
+        equal_weights=settings.equal_weights,
         tiles=sources,
         scores=dict(zip([member or "score" for member in recipe.members], np.hstack(scores), strict=True)),
         facts=settings.side.inputs(models, tests, pairs),

@@ -18,8 +18,8 @@ from supervox.corpus.selection import text_of
 from supervox.corpus.tables import collecting
 from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
-from supervox.pipeline.background import divide_background
 from supervox.pipeline.corpus import NO_AUDIO, describe_bad
+from supervox.pipeline.division import divide_background
 from supervox.pipeline.headers import inspect_sessions
 from supervox.pipeline.plan import Plan
 from supervox.recipes.design import Input, OutsideEmbeddings

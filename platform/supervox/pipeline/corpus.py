@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -20,7 +20,7 @@ from supervox.stages.embeddings import store_embeddings
 from supervox.stages.features import Features, Source, extract_features
 from supervox.stages.files import identify_files
 from supervox.stages.runner import Runner
-from supervox.store.parts import Piece, select
+from supervox.store.parts import select
 
 NO_AUDIO = "The catalog has no audio, so the recipe needs vectors = embeddings, and no calibration.side.duration"
 
@@ -56,7 +56,9 @@ class Needs:
     """The sessions that each input is wanted of, and those that are to be copied."""
 
     sessions: dict[Input, set[str]] = field(default_factory=lambda: defaultdict(set))
-    copies: dict[tuple[FrontEnd, Variant], set[str]] = field(default_factory=lambda: defaultdict(set))
+    copies: dict[FrontEnd, dict[Variant, set[str]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(set))
+    )
     roles: dict[str, str] = field(default_factory=dict)
     """Sessions of different roles never share a part."""
 
@@ -115,33 +117,13 @@ def identify_sessions(runner: Runner, catalog: Catalog, recipe: Recipe, needs: N
 def prepare_corpus(runner: Runner, catalog: Catalog, recipe: Recipe, needs: Needs, identified: Identified) -> Corpus:
     """Extract the features that each front end needs, and store the embeddings."""
     problems, features = dict(identified.problems), dict[Input, Features]()
-
-    def extract(named: Runner, frontend: FrontEnd, ids: set[str], variant: Variant | None = None) -> Features:
-        """`frames` and `parts` keep the usable sessions, and `problems` has the others."""
-        wanted = [source for source in identified.sources if source.segment.session in ids]
-        found = extract_features(named, wanted, frontend, 60 * recipe.part_minutes, variant)
-        lacks = ((session, recipe.lack_of_speech(frames, frontend)) for session, frames in found.frames.items())
-        faults = {session: found.problems.get(session, lack) for session, lack in lacks if lack}
-        frames = {session: count for session, count in found.frames.items() if session not in faults}
-        return Features(select(found.parts, frames), frames, faults)
-
-    for number, (source, ids) in enumerate(needs.sessions.items(), 1):
+    for number, source in enumerate(needs.sessions, 1):
         named = runner.on_branch(str(number) if len(needs.sessions) > 1 else "")
         if isinstance(source, OutsideEmbeddings):
             features[source] = _store(named, identified.embeddings[source], needs.roles)
-            continue
-        found = extract(named, source, ids)
-        problems |= {session: (identified.locations[session], reason) for session, reason in found.problems.items()}
-        if found.parts:
-            named.name("features", runner.index(found.parts))
-        sound, parts = found.frames.keys(), list[Piece]()
-        for (frontend, variant), copied in needs.copies.items():
-            if frontend == source:
-                parts += (copies := extract(named, frontend, copied & sound, variant)).parts
-                found.frames.update(copies.frames)
-        if parts:
-            named.name("augmented_features", runner.index(tuple(parts)))
-        features[source] = replace(found, parts=(*found.parts, *parts))
+        else:
+            features[source] = _extract(named, recipe, source, needs, identified.sources)
+        problems |= {name: (identified.locations[name], reason) for name, reason in features[source].problems.items()}
     bad = [(session, str(place), reason) for session, (place, reason) in sorted(problems.items())]
     schema = dict.fromkeys(("session", "path", "reason"), pl.String)
     return Corpus(runner, catalog, features, pl.DataFrame(bad, schema, orient="row"))
@@ -155,3 +137,24 @@ def _store(runner: Runner, found: Found, roles: Mapping[str, str]) -> Features:
     if parts:
         runner.name("embeddings", runner.index(parts))
     return Features(parts, {}, {}, found.vectors.shape[1])
+
+
+def _extract(runner: Runner, recipe: Recipe, frontend: FrontEnd, needs: Needs, sources: list[Source]) -> Features:
+    """Of the usable sessions and their usable copies. The `problems` are those of the other sessions."""
+
+    def usable(ids: set[str], variant: Variant | None) -> Features:
+        wanted = [source for source in sources if source.segment.session in ids]
+        found = extract_features(runner, wanted, frontend, 60 * recipe.part_minutes, variant)
+        lacks = ((session, recipe.lack_of_speech(frames, frontend)) for session, frames in found.frames.items())
+        faults = {session: found.problems.get(session, lack) for session, lack in lacks if lack}
+        frames = {session: count for session, count in found.frames.items() if session not in faults}
+        return Features(select(found.parts, frames), frames, faults)
+
+    originals = usable(needs.sessions[frontend], None)
+    copies = [usable(ids & originals.frames.keys(), variant) for variant, ids in needs.copies[frontend].items()]
+    added = tuple(piece for each in copies for piece in each.parts)
+    for name, parts in (("features", originals.parts), ("augmented_features", added)):
+        if parts:
+            runner.name(name, runner.index(parts))
+    frames = {session: count for each in (originals, *copies) for session, count in each.frames.items()}
+    return Features(originals.parts + added, frames, originals.problems)

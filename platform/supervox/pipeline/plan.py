@@ -12,10 +12,10 @@ from supervox.corpus.protocol import Lists, Protocol
 from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
 from supervox.pipeline.acceptance import Policy
-from supervox.pipeline.background import divide_background
 from supervox.pipeline.branches import Branch, route_trials
 from supervox.pipeline.calibration import plan_folds, require_value_pairs, train_calibration
 from supervox.pipeline.corpus import BadSessionsError, Corpus, Identified, Needs, identify_sessions, prepare_corpus
+from supervox.pipeline.division import divide_background
 from supervox.pipeline.identify import Decisions, identify_probes
 from supervox.pipeline.impostors import draw_impostors, save_impostors
 from supervox.pipeline.score import Scores, score_protocol
@@ -166,7 +166,7 @@ class Plan:
             design = background.design
             self._needs.sessions[design.input] |= background.candidates
             for variant in design.variants:
-                self._needs.copies[design.frontend, variant] |= background.copied
+                self._needs.copies[design.frontend][variant] |= background.copied
         self._impostors = impostors = draw_impostors(self._recipe, self._background)
         for source in self._recipe.inputs:
             self._needs.sessions[source].update(impostors["session"])

@@ -26,6 +26,7 @@ class Route(Settings):
 class CalibrationSettings(Settings):
     enabled: bool = False
     prior: float = Field(default=0.5, ge=1e-4, le=1 - 1e-4)
+    equal_weights: bool = False
     side: SideInformation = SideInformation()
     folds: int = Field(default=4, ge=2, le=20)
     enrol_sessions: int = Field(default=3, ge=1)

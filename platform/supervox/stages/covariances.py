@@ -1,7 +1,7 @@
 """Train a projection or PLDA. Each is one reduction of embeddings to their scatter, and then a small job."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial, reduce
 from typing import Any
@@ -22,16 +22,17 @@ from supervox.store.parts import Blocks, Parts, ids_of
 from supervox.store.store import Digest, Store
 
 _TASK_SESSIONS = 20_000, 200_000
+_STEP_SESSIONS = 4096
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Embeddings as they lie in a space. Without `speakers`, all count as one's."""
+    """Embeddings as they lie in a space, with the number of each session's speaker."""
 
     runner: Runner
     space: Digest
     embeddings: Parts
-    speakers: Mapping[str, int] | None = None
+    speakers: Mapping[str, int]
 
     def fit(self, title: str, job: partial[Job]) -> Digest:
         tasks = runs(self.embeddings, lambda piece: len(piece.ids), *_TASK_SESSIONS)
@@ -46,7 +47,7 @@ class Points:
         return self.runner.run(fitting)
 
     def _numbers(self, parts: Parts) -> Array:
-        return np.array([self.speakers[name] if self.speakers else 0 for name in ids_of(parts)])
+        return np.array([self.speakers[name] for name in ids_of(parts)])
 
 
 @stage(PROJECTION)
@@ -70,17 +71,16 @@ def adapt_plda(store: Store, /, *, plda: Digest, within_share: float, scatter: S
 
 
 def _scatter(store: Store, space: Digest, embeddings: Parts, speakers: Array) -> Scatter:
-    points, first, terms = load_space(store, space), 0, []
-    for vectors in map(points.vectors, Blocks(store, embeddings, 4096)):
-        terms.append(Scatter.of(vectors, speakers[first : (first := first + len(vectors))]))
-        terms = [reduce(operator.add, terms)]
-    return terms[0]
+    def terms() -> Iterator[Scatter]:
+        first = 0
+        for vectors in map(load_space(store, space).vectors, Blocks(store, embeddings, _STEP_SESSIONS)):
+            yield Scatter.of(vectors, speakers[first : (first := first + len(vectors))])
+
+    return reduce(operator.add, terms())
 
 
 def _varied(scatter: Scatter, *, within: bool) -> Scatter:
-    if (
-        not (scatter.within if within else scatter.total).trace()
-        > 1e-10 * scatter.squares.trace() / scatter.counts.sum()
-    ):
+    spread, size = (scatter.within if within else scatter.total).trace(), scatter.squares.trace() / scatter.counts.sum()
+    if not spread > 1e-10 * size:
         raise SupervoxError(f"The background's embeddings are all alike{' within each speaker' * within}")
     return scatter

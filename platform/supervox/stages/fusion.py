@@ -62,13 +62,15 @@ def calibrate(
     *,
     side: SideInformation,
     prior: float,
+    equal_weights: bool,
     tiles: list[Digest],
     scores: Rows,
     facts: Rows,
     is_target: Array,
 ) -> Output:
     """The scores were read from the `tiles`, which are named for the lineage."""
-    fitted = Calibration.fit(side, dict(sorted(scores.items())), dict(sorted(facts.items())), is_target, prior)
+    scores, facts = dict(sorted(scores.items())), dict(sorted(facts.items()))
+    fitted = Calibration.fit(side, scores, facts, is_target, prior, equal=equal_weights)
     if not any(each[is_target].mean() > each[~is_target].mean() for each in scores.values()):
         raise SupervoxError("The calibration's target trials score no higher than its others. Check their labels")
     summary = {"offset": fitted.offset, "targets": int(is_target.sum()), "nontargets": int((~is_target).sum())}

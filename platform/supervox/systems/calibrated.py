@@ -53,10 +53,12 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, side: SideInformation, scores: dict[str, Array], facts: dict[str, Array], is_target: Array, prior: float
+        cls, side: SideInformation, scores: Rows, facts: Rows, is_target: Array, prior: float, *, equal: bool = False
     ) -> Self:
-        inputs = scores | facts
-        return cls(side, list(inputs), *fit_log_ratio(np.column_stack(list(inputs.values())), is_target, prior))
+        """With `equal`, the systems share one weight."""
+        systems = [sum(scores.values())] if equal else scores.values()
+        weights, offset = fit_log_ratio(np.column_stack([*systems, *facts.values()]), is_target, prior)
+        return cls(side, [*scores, *facts], np.r_[[weights[0]] * (len(scores) - len(systems)), weights], offset)
 
     def apply(self, scores: Sequence[Array], models: Rows, tests: Rows, pairs: Pairs) -> Array:
         """Log-likelihood ratios from each system's scores for the pairs."""
