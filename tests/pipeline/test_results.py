@@ -41,7 +41,7 @@ def test_a_short_list_costs_what_it_lists(project, baseline, assert_same_scores)
 
 @pytest.mark.parametrize("listed", [True, False])
 def test_small_tiles_change_nothing(project, baseline, monkeypatch, assert_same_scores, listed):
-    monkeypatch.setattr(enrolment, "PART_MODELS", 1)
+    monkeypatch.setattr(enrolment, "PART_ROWS", 1)
     monkeypatch.setattr("supervox.stages.batching.PART_ROWS", 3)
     monkeypatch.setattr(stored._Svm, "tile_shape", (1, 3))
     if not listed:

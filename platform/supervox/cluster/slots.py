@@ -24,7 +24,7 @@ ONE_THREAD = dict.fromkeys(
 )
 # glibc would hand each large array back to the kernel, and fault the next one in page by page.
 ALLOCATOR = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     "MALLOC_ARENA_MAX": "1",
 }

@@ -1,7 +1,9 @@
 """What surrounds every task on a worker, so that the same inputs give the same bits."""
 
+import ctypes
 import io
 import pickle
+import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -15,6 +17,8 @@ from supervox.cluster.needs import Needs
 from supervox.devices import DeviceName, using
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
+
+_LONG_SECONDS = 0.7  # after such a task, faulting pages in again costs little
 
 
 class RecomputedError(SupervoxError):
@@ -35,8 +39,13 @@ def run(packed: bytes, *results: Any) -> Any:
         needs.check()
     _use_one_thread()
     device, call = unpickler.load()
+    began = time.monotonic()
     with using(device):
-        return call()
+        result = call()
+    if time.monotonic() - began > _LONG_SECONDS and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        # Cached arrays pin the heap, so glibc keeps what was freed between them unless it is asked.
+        trim(0)
+    return result
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -6,9 +6,9 @@ from supervox.hashing import fraction
 from supervox.store.parts import Piece
 
 PART_ROWS = 256
-"""The usual number of vectors in a part."""
-PART_MODELS = 128
-"""Fewer, since enrolling holds several copies of each, and its few tasks end a run."""
+"""The usual number of models in a part."""
+SVM_WEIGHT = 4
+"""The rows that an SVM counts as: training holds several copies of each, and its few tasks end a run."""
 
 
 def cut[T](
@@ -35,8 +35,8 @@ def cut[T](
 
 
 def cut_rows(parts: Sequence[Piece]) -> list[tuple[Piece, ...]]:
-    """Gather pieces into groups that each become one part."""
-    return cut(parts, lambda piece: f"rows:{piece.ids[0]}", lambda piece: len(piece.ids), PART_ROWS)
+    """Gather pieces into groups that each become one part of vectors. A task may hold several, so they are small."""
+    return cut(parts, lambda piece: f"rows:{piece.ids[0]}", lambda piece: len(piece.ids), PART_ROWS / 2)
 
 
 def runs[T](

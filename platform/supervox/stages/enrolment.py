@@ -9,7 +9,7 @@ import numpy as np
 
 from supervox.arrays import Array, Rows, ragged
 from supervox.errors import SupervoxError, listing
-from supervox.stages.batching import PART_MODELS, PART_ROWS, cut
+from supervox.stages.batching import PART_ROWS, cut
 from supervox.stages.features import Features
 from supervox.stages.job import Job
 from supervox.stages.runner import Runner
@@ -34,9 +34,14 @@ def sessions_of(enrolment: Enrolment) -> set[str]:
     return {session for model in enrolment.values() for session in model.sessions}
 
 
-def map_models(runner: Runner, title: str, job: Callable[..., Job], enrolment: Enrolment, statistics: Parts) -> Parts:
-    """Run a job for each part of the models, with its `enrolment` and the `statistics` that it needs."""
-    blocks = list(_blocks(enrolment, statistics, lambda _: 1, PART_MODELS))
+def map_models(
+    runner: Runner, title: str, job: Callable[..., Job], enrolment: Enrolment, statistics: Parts, weight: int = 1
+) -> Parts:
+    """Run a job for each part of the models, with its `enrolment` and the `statistics` that it needs.
+
+    A model counts as `weight` rows.
+    """
+    blocks = list(_blocks(enrolment, statistics, lambda _: weight, PART_ROWS))
     jobs = [job(enrolment=models, statistics=rows) for models, rows in blocks]
     return runner.map_rows(title, jobs, [list(models) for models, _ in blocks])
 

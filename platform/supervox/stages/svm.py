@@ -7,7 +7,7 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.models.linear import products
-from supervox.stages.batching import PART_ROWS
+from supervox.stages.batching import PART_ROWS, SVM_WEIGHT
 from supervox.stages.enrolment import Enrolment, map_models, naming, pool_sessions
 from supervox.stages.job import Job, Output, stage
 from supervox.stages.loading import load_svm
@@ -36,7 +36,7 @@ def train_svm(runner: Runner, space: Digest, negatives: Parts, speakers: Array, 
 
 
 def enrol_svms(runner: Runner, title: str, svm: Digest, enrolment: Enrolment, statistics: Parts) -> Parts:
-    return map_models(runner, title, partial(enrol_svm, svm=svm), enrolment, statistics)
+    return map_models(runner, title, partial(enrol_svm, svm=svm), enrolment, statistics, SVM_WEIGHT)
 
 
 @stage(GRAM)
