@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from supervox.models.linear import listed_products
+from supervox.models.linear import products
 from supervox.models.supervectors import unit_length
 from supervox.models.svm import InseparableError, retrain_svms, train_svms
 
@@ -54,4 +54,4 @@ def test_listed_products_are_cells_of_the_matrix(rng, trials):
     left, right = vectors(rng, 20, 99), vectors(rng, 30, 99)
     rows, columns = rng.integers(20, size=trials), rng.integers(30, size=trials)
     expected = (left.astype(float) @ right.T)[rows, columns]
-    np.testing.assert_allclose(listed_products(left, right, rows, columns), expected, atol=1e-6)
+    np.testing.assert_allclose(products(left, right, (rows, columns)), expected, atol=1e-6)

@@ -78,6 +78,13 @@ def test_a_run_and_its_published_system_agree(embedded, assert_same_scores, sett
         system.enroll(np.full(SIZE, np.nan))
 
 
+def test_a_back_end_can_be_borrowed_with_its_projection(embedded):
+    embedded.run(settings := {"projection.lda": 16})
+    expected = embedded.scores()
+    embedded.run(settings | {"borrow.backend": embedded.artifacts()["system"], "plda.passes": 1})
+    assert embedded.scores().equals(expected)
+
+
 def test_plain_cosines_are_what_numpy_gives(embedded):
     embedded.run({"norm.method": "none"}, "embeddings-cosine")
     points = embedded.vectors - embedded.vectors[:225].mean(0)

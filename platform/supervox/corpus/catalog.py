@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from supervox.corpus.documents import merge, read_toml, validate
-from supervox.corpus.embeddings import SUFFIXES, Found, find_embeddings
+from supervox.corpus.embedding_files import SUFFIXES
+from supervox.corpus.embeddings import Found, find_embeddings
 from supervox.corpus.files import Location
 from supervox.corpus.importers import read_source
 from supervox.corpus.importers.drawing import with_gallery, with_protocol

@@ -1,50 +1,19 @@
-"""Embeddings that another program extracted, from Kaldi's, NumPy's and Parquet files."""
+"""Matching outside embeddings to sessions, and finding those that cannot be used."""
 
-import io
-import posixpath
-import zipfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from supervox.arrays import Array
-from supervox.corpus.documents import read_bytes
+from supervox.corpus.embedding_files import Embeddings, read_embeddings, require_one_size
 from supervox.corpus.files import Location
-from supervox.corpus.kaldi_archive import read_vectors
-from supervox.corpus.lines import read_lines
-from supervox.corpus.overlap import overlapped
-from supervox.corpus.tables import refuse, standard_names
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
 
-SUFFIXES = ".scp", ".ark", ".npz", ".npy", ".parquet"
-MOST_VALUES = 4096
-"""Of one embedding."""
-
-_MOST_BYTES = 16 << 30  # of one file
 _LARGEST = 1e15  # beyond it, squares overflow float32; under its inverse, they vanish
-
-
-class Embeddings(NamedTuple):
-    ids: list[str]
-    vectors: Array
-
-    @classmethod
-    def stacked(cls, ids: Sequence[str], vectors: Sequence[Array], source: object) -> Self:
-        """A vector may come as a matrix of one row."""
-        if not len(ids):
-            raise SupervoxError(f"{source} holds no embedding")
-        if several := [
-            name for name, each in zip(ids, vectors, strict=True) if each.size != max(each.shape, default=0)
-        ]:
-            raise SupervoxError(f"{source}: an embedding is one vector, but these are not: {listing(several)}")
-        _require_one_size(ids, [each.size for each in vectors], source)
-        return cls(list(ids), np.concatenate([each.ravel() for each in vectors]).reshape(len(ids), -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +43,7 @@ def find_embeddings(wanted: dict[tuple[Location, ...], pl.DataFrame]) -> Found:
         problems |= {sessions[at]: (where, str(reasons[at])) for at in np.flatnonzero(reasons != "")}
         ids += sessions[reasons == ""].tolist()
         blocks.append(np.asarray(vectors[rows[reasons == ""]], np.float32))
-    _require_one_size([listing(files) for files in wanted], [each.shape[1] for each in blocks], "The catalog")
+    require_one_size([listing(files) for files in wanted], [each.shape[1] for each in blocks], "The catalog")
     return Found(ids, np.concatenate(blocks or [np.empty((0, 0), np.float32)]), problems)
 
 
@@ -85,138 +54,11 @@ def faults_of(vectors: Array) -> Array:
     return np.asarray(faults[np.select([~(largest < _LARGEST), largest < 1 / _LARGEST], [2, 1])])
 
 
-def read_embeddings(location: Location) -> Embeddings:
-    readers = {
-        ".scp": _read_script,
-        ".ark": _read_archive,
-        ".npz": _read_npz,
-        ".npy": _read_npy,
-        ".parquet": _read_parquet,
-    }
-    suffix = posixpath.splitext(str(location))[1].lower()
-    try:
-        found = readers.get(suffix, _read_folder)(location)
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
-        pickled = "pickle" in str(error)
-        reason = "it holds Python objects, which are unsafe to load. Save numbers, and ids as str" if pickled else error
-        raise SupervoxError(f"{location} cannot be read as embeddings: {reason}") from None
-    ids, vectors = found
-    if vectors.dtype.kind not in "fiu" or vectors.ndim != 2 or not 2 <= vectors.shape[1] <= MOST_VALUES:
-        raise SupervoxError(
-            f"{location} holds {vectors.dtype} of shape {vectors.shape}. Give rows of 2 to {MOST_VALUES:,} numbers"
-        )
-    if len(ids) != len(vectors) or not len(ids):
-        raise SupervoxError(f"{location} has {len(vectors):,} rows for {len(ids):,} ids")
-    return Embeddings(ids, vectors if vectors.dtype.kind == "f" else vectors.astype(np.float32))
-
-
 def _joined(files: Sequence[Location]) -> Embeddings:
     ids, blocks = zip(*map(read_embeddings, files), strict=True)
-    _require_one_size(list(map(str, files)), [each.shape[1] for each in blocks], "The catalog")
+    require_one_size(list(map(str, files)), [each.shape[1] for each in blocks], "The catalog")
     names = [name for each in ids for name in each]
     if len(set(names)) < len(names):
         repeated = (name for name, count in Counter(names).items() if count > 1)
         raise SupervoxError(f"{listing(files)}: more than one embedding for {listing(repeated)}")
     return Embeddings(names, blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
-
-
-def _require_one_size(names: Sequence[str], sizes: Sequence[int], source: object) -> None:
-    if len(counts := Counter(sizes)) > 1:
-        [(usual, _)] = counts.most_common(1)
-        others = (f"{name} ({size})" for name, size in zip(names, sizes, strict=True) if size != usual)
-        raise SupervoxError(f"{source}: embeddings have {usual} values, but not these: {listing(others)}")
-
-
-def _bytes(location: Location) -> bytes:
-    if location.exists() and location.state().size > _MOST_BYTES:
-        raise SupervoxError(f"{location} is over the limit of {_MOST_BYTES >> 30} GiB. Split it, and name each file")
-    return read_bytes(location)
-
-
-def _read_archive(location: Location) -> Embeddings:
-    entries = read_vectors(_bytes(location)).values()
-    return Embeddings.stacked([key for key, _ in entries], [values for _, values in entries], location)
-
-
-def _read_script(location: Location) -> Embeddings:
-    lines = read_lines(location)
-    lines = lines.with_columns(
-        pl.col("line").str.extract_groups(r"^(?<id>\S+)\s+(?<ark>.+):(?<at>\d{1,18})$").struct.unnest()
-    )
-    refuse(lines, pl.col("id").is_null(), "expected `id archive:offset`; commands are never run")
-    ids, vectors = [], []
-    for (name,), rows in lines.group_by("ark", maintain_order=True):
-        entries = read_vectors(_bytes(archive := _find_archive(location, name)))
-        offset = pl.col("at").cast(pl.Int64)
-        refuse(rows, ~offset.is_in(list(entries)), f"{archive} has no entry at the offset of", "id")
-        ids += rows["id"].to_list()
-        vectors += [entries[at][1] for at in rows.select(offset).to_series()]
-    return Embeddings.stacked(ids, vectors, location)
-
-
-def _find_archive(script: Location, name: str) -> Location:
-    """Kaldi's paths start at the recipe's folder, somewhere above the script. If both were moved, they lie together."""
-    name = name.replace("\\", "/")
-    places = [script.parent / ("../" * height) / name for height in range(name.count("/") + 1)]
-    for place in dict.fromkeys([script.parent / name, *places, script.parent / posixpath.basename(name)]):
-        if place.exists():
-            return place
-    raise SupervoxError(f"{script} names the archive {name}, which is not found from its folder or any above")
-
-
-def _read_npz(location: Location) -> Embeddings:
-    """An array under each id, or one array of ids and one of rows."""
-    if isinstance(archive := np.load(io.BytesIO(_bytes(location))), np.ndarray):
-        raise ValueError("it is a .npy file")
-    arrays = dict(archive)
-    texts = [each for each in arrays.values() if each.dtype.kind in "US"]
-    named = dict(zip(standard_names(list(arrays)), arrays.values(), strict=True))
-    ids = named.get("session", named.get("ids", texts[0] if len(texts) == 1 else None))
-    if ids is None and not texts:
-        return Embeddings.stacked(list(arrays), list(arrays.values()), location)
-    if ids is None or ids.ndim != 1 or len(tables := [each for each in arrays.values() if each.ndim == 2]) != 1:
-        raise ValueError(f"of its arrays {listing(arrays)}, one must be `ids`, and only one a matrix")
-    return Embeddings([each.decode() if isinstance(each, bytes) else str(each) for each in ids.tolist()], tables[0])
-
-
-def _read_npy(location: Location) -> Embeddings:
-    """Rows are never matched to sessions by their order alone."""
-    stem = posixpath.basename(str(location))[:-4]
-    if not (names := location.parent / (stem + (".TXT" if str(location).endswith(".NPY") else ".txt"))).exists():
-        raise SupervoxError(f"{location} needs the session id of each row, one to a line, in {names}")
-    return Embeddings(read_lines(names)["line"].to_list(), _load(location).squeeze())
-
-
-def _read_folder(location: Location) -> Embeddings:
-    """A .npy file for each session, named after it."""
-    if not (paths := [path for path in location.files() if path.lower().endswith(".npy")]):
-        raise SupervoxError(f"{location} is neither a folder of .npy files nor one of: {listing(SUFFIXES)}")
-    vectors = overlapped(lambda path: _load(location / path), paths)
-    return Embeddings.stacked([path[:-4] for path in paths], vectors, location)
-
-
-def _load(location: Location) -> Array:
-    return np.asarray(np.lib.format.read_array(io.BytesIO(_bytes(location))))
-
-
-def _read_parquet(location: Location) -> Embeddings:
-    """A `session` column, with one column of lists or with a column of floats for each dimension."""
-    table = pl.read_parquet(_bytes(location))
-    named = dict(zip(standard_names(table.columns), table, strict=True))
-    if (sessions := named.get("session", named.get("id"))) is None:
-        raise ValueError("it has no column named session")
-    ids, lists = sessions.cast(pl.String).fill_null("").to_list(), table.select(cs.list() | cs.array())
-    if lists.width > 1:
-        raise ValueError(f"it has several columns of lists: {listing(lists.columns)}")
-    if lists.width:
-        column = lists.to_series().cast(pl.List(pl.Float32))
-        _require_one_size(ids, column.list.len().fill_null(0).to_list(), location)
-        return Embeddings(ids, column.explode().to_numpy().reshape(len(ids), -1))
-    stems: dict[str, dict[int, str]] = defaultdict(dict)
-    for name in table.select(cs.float()).columns:  # such as x0, x1, ...; a duration is not among them
-        if (stem := name.rstrip("0123456789")) != name:
-            stems[stem][int(name[len(stem) :])] = name
-    if len(stems) != 1:
-        raise ValueError("it needs one column of lists, or one run of numbered columns such as x0, x1, ...")
-    [columns] = stems.values()
-    return Embeddings(ids, table.select(columns[at] for at in sorted(columns)).to_numpy())

@@ -5,7 +5,7 @@ from itertools import product
 
 import polars as pl
 
-from supervox.corpus.embeddings import MOST_VALUES
+from supervox.corpus.embedding_files import MOST_VALUES
 from supervox.corpus.selection import require_columns
 from supervox.corpus.tables import refuse
 from supervox.errors import SupervoxError
@@ -78,7 +78,7 @@ def _shortages(background: Background) -> Iterator[str]:
         yield f"svm.negatives selects too few speakers; at least {least} are needed"
     if background.plda and not 2 <= len(set(background.plda.values())) < len(background.plda):
         yield "PLDA needs two speakers, and one with several sessions. Add some, or set backend=cosine"
-    if design.projection.needs_speakers and len(set(background.projection.values())) == len(background.projection):
+    if design.projection.needs_speakers and 0 < len(set(background.projection.values())) == len(background.projection):
         yield "LDA and WCCN need speakers with several sessions"
     sizes = {"norm.z_cohort": len(background.z_cohort), "norm.t_cohort": len(background.t_cohort)}
     for name, size in sizes.items():
