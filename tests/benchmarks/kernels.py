@@ -89,8 +89,7 @@ def statistics(work):
 
 
 def svm(work, models=200):
-    negatives, others = np.split(work.supervectors(2700), [2000])
-    targets = np.resize(others, (models, others.shape[1]))
+    negatives, targets = np.split(work.supervectors(2000 + models), [2000])
     gram, count = negatives @ negatives.T, len(negatives)
     ours, svms = fastest(lambda: train_svms(targets, np.array_split(negatives, 8), gram))
 
@@ -103,7 +102,7 @@ def svm(work, models=200):
         return duals[:, :count] @ negatives + duals[:, count:] * targets
 
     # A soft margin is the peer's quickest setting. It shortens w and leaves its direction.
-    theirs, weights = fastest(lambda: fit_each(1 / gram.diagonal().mean()), 1 if models > 1000 else 3)
+    theirs, weights = fastest(lambda: fit_each(1 / gram.diagonal().mean()))
     assert_agree(*(w / np.linalg.norm(w, axis=1, keepdims=True) for w in (svms["weight"], weights)), 1e-2)
     return {"supervox": ours, "scikit-learn": theirs}
 

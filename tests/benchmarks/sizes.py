@@ -22,6 +22,6 @@ def sizes(work, _environment):
         resized = work.resized(**changes)
         for benchmark in (kernels.em, kernels.statistics)["session_frames" in changes :]:
             found[f"{benchmark.__name__}, {name}"] = ratio(benchmark(resized))
-    for benchmark, models in ((scoring.llr_listed, 1), (kernels.svm, 1), (kernels.svm, 10_000)):
-        found[f"{benchmark.__name__}, {models:,} models"] = ratio(benchmark(work, models))
+    for benchmark in (scoring.llr_listed, kernels.svm):
+        found[f"{benchmark.__name__}, one model"] = ratio(benchmark(work, models=1))
     return found

@@ -129,8 +129,8 @@ def _index_job(parts: Parts) -> Job:
 
 
 def jobs_per_task(jobs: int) -> int:
-    """The scheduler spends milliseconds on a task, so thousands of short jobs go several at a time."""
-    return min(1 + jobs // 1500, 8)
+    """The scheduler spends milliseconds on a task, so hundreds of short jobs go several at a time."""
+    return min(1 + jobs // 400, 8)
 
 
 def _nothing(_store: Store, _digest: Digest) -> None:
