@@ -21,7 +21,15 @@ def sizes(work, _environment):
     for name, changes in VARIANTS.items():
         resized = work.resized(**changes)
         for benchmark in (kernels.em, kernels.statistics)["session_frames" in changes :]:
-            found[f"{benchmark.__name__}, {name}"] = ratio(benchmark(resized))
+            found[f"{benchmark.__name__}, {name}"] = _outcome(benchmark, resized)
     for benchmark in (scoring.llr_listed, kernels.svm):
-        found[f"{benchmark.__name__}, one model"] = ratio(benchmark(work, models=1))
+        found[f"{benchmark.__name__}, one model"] = _outcome(benchmark, work, 1)
     return found
+
+
+def _outcome(benchmark, *arguments):
+    """A disagreement takes the place of the ratio, and the other sizes still run."""
+    try:
+        return ratio(benchmark(*arguments))
+    except AssertionError as error:
+        return str(error)
