@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import polars as pl
+from processes import join_catalogs, supervox
 
 E_STEP = """
 import sys, time, numpy as np
@@ -32,16 +32,11 @@ print(passes)
 
 
 def run(catalog, workers):
-    """Wall time from an empty store, and the peak memory of the largest process."""
+    """From an empty store."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "supervox", "run", "i3a-2008", catalog, "--workers", str(workers)]
-        began = time.monotonic()
-        process = subprocess.Popen(
-            [*command, "--store", f"{folder}/store", "--out", f"{folder}/out"], stdout=sys.stderr
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return {"seconds": time.monotonic() - began, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+        places = "--store", f"{folder}/store", "--out", f"{folder}/out"
+        usage = supervox("run", "i3a-2008", catalog, "--workers", workers, *places)
+    return {"seconds": usage.seconds, "gigabytes": usage.gigabytes}
 
 
 def bare_passes(processes):
@@ -61,15 +56,7 @@ def workers(catalog):
 
 def hours(catalogs, small):
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("sessions", "enroll", "trials"):
-            copies = []
-            for number, catalog in enumerate(map(os.path.abspath, catalogs)):
-                table = pl.read_csv(Path(catalog, f"{name}.csv"))
-                ids = pl.col({"session", "speaker", "recording", "model"}.intersection(table.columns))
-                paths = {"path": f"{catalog}/" + pl.col("path")} if name == "sessions" else {}
-                copies.append(table.with_columns(ids + f"-{number}", **paths))
-            pl.concat(copies).write_csv(Path(folder, f"{name}.csv"))
-        large = run(folder, 2)
+        large = run(join_catalogs(catalogs, Path(folder)), 2)
     return {"all": large, "ratios": {name: large[name] / small[name] for name in small}}
 
 

@@ -25,6 +25,10 @@ def ratio(seconds):
     return min(time for who, time in seconds.items() if who != "supervox") / seconds["supervox"]
 
 
+def difference(ours, theirs):
+    return float(np.linalg.norm(np.subtract(ours, theirs)) / np.linalg.norm(theirs))
+
+
 def assert_agree(ours, theirs, tolerance):
-    error = np.linalg.norm(np.subtract(ours, theirs)) / np.linalg.norm(theirs)
+    error = difference(ours, theirs)
     assert error < tolerance, f"the answers differ by {error:.2g}"
