@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import kaldi_native_fbank as knf
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from scipy.ndimage import correlate1d
 from scipy.signal import lfilter
 
 from supervox.corpus.synthetic import Voice, through_channel
+from supervox.frontend._spectra import fft_tables, power_spectra
 from supervox.frontend.cepstra import CepstrumSettings, cepstra, with_derivatives
 
 VARIANTS = [
@@ -73,6 +76,21 @@ def plain_spectra(samples, settings):
     frames = frames - frames.mean(1, keepdims=True)
     frames = (frames - settings.preemphasis * np.c_[frames[:, :1], frames[:, :-1]]) * np.hamming(settings.window)
     return frames, abs(np.fft.rfft(frames, settings.fft_size)) ** 2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_spectra_of_any_size_agree_with_numpys(seed):
+    rng = np.random.default_rng(seed)
+    window, shift, count = int(2 ** rng.uniform(4.4, 12)), rng.integers(4, 300), rng.integers(1, 40)
+    sizes = SimpleNamespace(window=window, shift=shift, preemphasis=0.9, fft_size=1 << (window - 1).bit_length())
+    samples = rng.normal(0.1, 0.1, window + shift * count - 1).astype(np.float32)
+    taper, power = (
+        (32768 * np.hamming(window)).astype(np.float32),
+        np.empty((-(-count // 16), sizes.fft_size // 2 + 1, 16), np.float32),
+    )
+    power_spectra(samples, shift, np.float32(0.9), taper, *fft_tables(sizes.fft_size), power)
+    expected = plain_spectra(samples, sizes)[1]
+    np.testing.assert_allclose(np.concatenate(power.mT)[:count], expected, rtol=1e-4, atol=1e-6 * expected.mean())
 
 
 def all_pole_cepstra(lags):

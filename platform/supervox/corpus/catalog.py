@@ -16,25 +16,15 @@ from supervox.corpus.files import Location
 from supervox.corpus.importers import read_source
 from supervox.corpus.importers.drawing import with_gallery, with_protocol
 from supervox.corpus.importers.source import Imported, Source
-from supervox.corpus.marks import with_rttm, with_standard_marks
+from supervox.corpus.marks import with_rttm
 from supervox.corpus.overlap import overlapped
-from supervox.corpus.tables import FILE, ROW, HeldTable, read_table, refuse, standardise, with_origin
+from supervox.corpus.session_table import MOST_SESSIONS, read_sessions, standard_sessions
+from supervox.corpus.tables import FILE, ROW, HeldTable, refuse, with_origin
 from supervox.errors import SupervoxError, listing
 from supervox.settings import Settings, as_list
 
-MOST_SESSIONS = 10_000_000
 DEFAULT_EMBEDDINGS = "default"
 LISTS = ("enroll", "trials", "probes")
-SPELLINGS = {
-    "gender": {
-        "f": "female woman women fem w feminine",
-        "m": "male man men masc masculine",
-        "": "u unk unknown none na n/a nan null ? -",
-    },
-    "side": {"a": "left l sidea channela", "b": "right r sideb channelb"},
-    "role": {"background": "bg", "eval": "evaluation"},
-}
-_ALWAYS_PRESENT = ("gender", "side", "role", "start", "end")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _DEEPEST = 20
 
@@ -103,7 +93,7 @@ def import_source(source: Source, folder: Location) -> Imported:
     imported = read_source(source, folder)
     sessions = with_origin(imported.sessions, imported.audio_root)
     sessions = sessions.with_columns(pl.exclude(FILE, ROW).cast(pl.String).replace("", None))
-    imported = replace(imported, sessions=_standard(sessions, ["session", "path"]).sort("session"))
+    imported = replace(imported, sessions=standard_sessions(sessions, ["session", "path"]).sort("session"))
     refuse(imported.sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
     if source.draw and not imported.lists:
         imported = with_protocol(imported, source)
@@ -142,7 +132,7 @@ class _Parts:
         embeddings = _embedding_files(folder, described.embeddings)
         for name in as_list(names or []):
             root = folder / described.audio_root if described.audio_root else (folder / name).parent
-            self._add((table := (folder / name).resolved()), _read_sessions(table, audio=not embeddings), root)
+            self._add((table := (folder / name).resolved()), read_sessions(table, audio=not embeddings), root)
         if not (names or inherited or described.background):
             raise SupervoxError(
                 f"{location} is not a catalog: it has no sessions.csv, nor a catalog.toml that names one"
@@ -218,34 +208,3 @@ def _find_files(folder: Location, stem: str, suffixes: Sequence[str]) -> dict[st
     for suffix, name in compress(cases, overlapped(lambda case: (folder / case[1]).exists(), cases)):
         found.setdefault(suffix, name)
     return found
-
-
-def _read_sessions(location: Location, *, audio: bool) -> pl.DataFrame:
-    """Beside embeddings, a session needs no file."""
-    table = read_table(location, ["path" if audio else "session"], MOST_SESSIONS)
-    if "path" not in table.columns:
-        table = table.with_columns(path=pl.lit(None, pl.String))
-    if "session" not in table.columns:
-        table = table.with_columns(
-            session=pl.concat_str("path", pl.col("^(side|start)$"), separator=":", ignore_nulls=True)
-        )
-    return _standard(table, ["session"])
-
-
-def _standard(table: pl.DataFrame, required: list[str]) -> pl.DataFrame:
-    for column in required:
-        refuse(table, pl.col(column).is_null(), f"the {column} is empty")
-    table = table.drop_nulls(required)
-    refuse(table, pl.col("session").str.contains(r"\p{Cc}"), "the session holds a control character or an open quote")
-    has_roles = "role" in table.columns
-    absent = [pl.lit(None, pl.String).alias(name) for name in _ALWAYS_PRESENT if name not in table.columns]
-    table = table.with_columns(*absent, pl.col("path").str.replace_all("\\", "/", literal=True))
-    for column, spellings in SPELLINGS.items():
-        table = standardise(table, column, spellings, optional=column != "role" or not has_roles)
-    for column in ("start", "end"):
-        seconds = pl.col(column).str.replace(",", ".").cast(pl.Float64, strict=False)
-        faulty = pl.col(column).is_not_null() & ~seconds.is_between(0, 1e9).fill_null(False)
-        refuse(table, faulty, f"{column} must be a number of seconds, 0 or more", "session", column)
-        table = table.with_columns(seconds)
-    refuse(table, pl.col("end") <= pl.col("start").fill_null(0), "end must come after start", "session")
-    return with_standard_marks(table) if "speech" in table.columns else table

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import BeforeValidator, Field
 
-from supervox.corpus.catalog import SPELLINGS
+from supervox.corpus.session_table import SPELLINGS
 from supervox.corpus.tables import meanings
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import fraction

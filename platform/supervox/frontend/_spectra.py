@@ -1,73 +1,107 @@
-"""The loops on either side of the FFT."""
+"""From samples to band energies. Each lane is a frame, so the FFT needs no shuffles and keeps every lane busy."""
+
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.kernels.jit import kernel
-from supervox.kernels.simd import LANES, broadcast, load, multiply_add, store, sum_of_lanes
+from supervox.kernels.jit import inlined, kernel
+from supervox.kernels.simd import LANES, broadcast, load, multiply_add, store
 
 
-@kernel
-def cut_frames(samples: Array, shift: int, preemphasis: np.float32, taper: Array, frames: Array) -> None:
-    """Fill the start of each row with a window of samples: mean removed, pre-emphasised, tapered."""
+@cache
+def fft_tables(size: int) -> tuple[Array, Array]:
+    """The roots of unity as (size / 2, 2), and the bit-reversed place of each of size / 2 + 1 bins."""
+    places = np.zeros(1, np.intp)
+    while len(places) < size // 2:
+        places = np.r_[2 * places, 2 * places + 1]
+    roots = np.exp(-2j * np.pi * np.arange(size // 2) / size).astype(np.complex64)
+    return roots.view(np.float32).reshape(-1, 2), np.append(places, 0)
+
+
+@inlined
+def _cut_frames(samples: Array, shift: int, preemphasis: np.float32, taper: Array, frames: Array) -> None:
+    """Mean removed, pre-emphasised, tapered and padded. Lanes past the last whole window repeat it."""
     size = len(taper)
-    whole = size - size % LANES
-    for t in range(len(frames)):
-        window, frame = samples[t * shift : t * shift + size], frames[t]
-        # Sums are taken about the first sample, so that a constant signal gives exact zeros.
-        totals = broadcast(0)
-        for i in range(0, whole, LANES):
-            totals = totals + (load(window, i) - broadcast(window[0]))
-        total = sum_of_lanes(totals)
-        for i in range(whole, size):
-            total += window[i] - window[0]
-        mean = window[0] + total / np.float32(size)
-        frame[0] = (window[0] - mean) * (np.float32(1) - preemphasis) * taper[0]
-        for i in range(size - 1):
-            frame[i + 1] = ((window[i + 1] - mean) - preemphasis * (window[i] - mean)) * taper[i + 1]
+    for lane in range(LANES):
+        window = samples[min(lane, (len(samples) - size) // shift) * shift :]
+        for i in range(size):
+            frames[i, lane] = window[i]
+    # Sums are taken about the first sample, so that a constant signal gives exact zeros.
+    first, total = load(frames, 0), broadcast(0)
+    for i in range(size):
+        total = total + (load(frames, i * LANES) - first)
+    mean = first + total * broadcast(1 / size)
+    before = first - mean
+    for i in range(size):
+        value = load(frames, i * LANES) - mean
+        store(frames, i * LANES, (value - broadcast(preemphasis) * before) * broadcast(taper[i]))
+        before = value
+    for i in range(size, len(frames)):
+        store(frames, i * LANES, broadcast(0))
+
+
+@inlined
+def _point(points: Array, at: int) -> tuple[Any, Any]:
+    return load(points, 2 * at * LANES), load(points, (2 * at + 1) * LANES)
+
+
+@inlined
+def _set_point(points: Array, at: int, real: Any, imaginary: Any) -> None:
+    store(points, 2 * at * LANES, real)
+    store(points, (2 * at + 1) * LANES, imaginary)
+
+
+@inlined
+def _turned(real: Any, imaginary: Any, roots: Array, at: int) -> tuple[Any, Any]:
+    cosine, sine = broadcast(roots[np.uintp(at), 0]), broadcast(roots[np.uintp(at), 1])
+    return real * cosine - imaginary * sine, multiply_add(real, sine, imaginary * cosine)
+
+
+@inlined
+def _transform(points: Array, roots: Array) -> None:
+    """A radix-2 FFT of pairs of rows as complex numbers, in place, which leaves them in bit-reversed order."""
+    half = len(roots) // 2
+    while half:
+        stride = len(roots) // half
+        for block in range(0, len(roots), 2 * half):
+            for j in range(half):
+                (a, b), (c, d) = _point(points, block + j), _point(points, block + half + j)
+                _set_point(points, block + j, a + c, b + d)
+                real, imaginary = _turned(a - c, b - d, roots, j * stride)
+                _set_point(points, block + half + j, real, imaginary)
+        half //= 2
 
 
 @kernel
-def square_magnitudes(spectra: Array, power: Array) -> None:
-    for t in range(len(spectra)):
-        for i in range(spectra.shape[1]):
-            value = spectra[t, i]
-            power[t, i] = value.real * value.real + value.imag * value.imag
+def power_spectra(
+    samples: Array, shift: int, preemphasis: np.float32, taper: Array, roots: Array, places: Array, power: Array
+) -> None:
+    """Fill `power` (groups, bins, lanes). Even and odd samples share one complex FFT, and are parted after it."""
+    points, last = np.empty((2 * len(roots), LANES), np.float32), len(roots)
+    for group in range(len(power)):
+        _cut_frames(samples[group * LANES * shift :], shift, preemphasis, taper, points)
+        _transform(points, roots)
+        for k in range(last // 2 + 1):
+            (a, b), (c, d) = _point(points, places[k]), _point(points, places[last - k])
+            odd_real, odd_imaginary = _turned(b + d, c - a, roots, k)
+            for at, sign in ((k, 0.5), (last - k, -0.5)):
+                real = multiply_add(broadcast(sign), odd_real, broadcast(0.5) * (a + c))
+                imaginary = multiply_add(broadcast(sign), odd_imaginary, broadcast(0.5) * (b - d))
+                store(power, (group * (last + 1) + at) * LANES, multiply_add(real, real, imaginary * imaginary))
 
 
 @kernel
-def sum_bands(power: Array, frames: int, bank: Array, spans: Array, bands: Array) -> None:
-    """bands = power @ bank for so many frames, using only the span of bins that each 16 filters cover.
-
-    Four frames are taken at once, and lanes spill into the next row, so `bands` needs 12 rows to spare.
-    """
-    for t in range(0, frames, 4):
-        for group in range(len(spans) - 1, -1, -1):  # the first group then overwrites what the last spilt
-            a = b = c = d = broadcast(0)
-            for i in range(spans[group, 0], spans[group, 1]):
-                weights = load(bank, i * bank.shape[1] + group * LANES)
-                a = multiply_add(broadcast(power[t, np.uintp(i)]), weights, a)
-                b = multiply_add(broadcast(power[t + 1, np.uintp(i)]), weights, b)
-                c = multiply_add(broadcast(power[t + 2, np.uintp(i)]), weights, c)
-                d = multiply_add(broadcast(power[t + 3, np.uintp(i)]), weights, d)
-            for row, sums in enumerate((a, b, c, d)):
-                store(bands, (t + row) * bands.shape[1] + group * LANES, sums)
-
-
-@kernel
-def derive(values: Array, slopes: Array) -> None:
-    """The least-squares slope over five frames; the first and last frames repeat outward."""
-    last = len(values) - 1
-    for t in range(len(values)):
-        before, after = values[max(t - 1, 0)], values[min(t + 1, last)]
-        earlier, later = values[max(t - 2, 0)], values[min(t + 2, last)]
-        for i in range(values.shape[1]):
-            slopes[t, i] = np.float32(0.1) * (after[i] - before[i]) + np.float32(0.2) * (later[i] - earlier[i])
-
-
-@kernel
-def integrate(values: Array, pole: np.float32) -> None:
-    """In place, down each column, with a leak."""
-    for t in range(1, len(values)):
-        for i in range(values.shape[1]):
-            values[t, i] += pole * values[t - 1, i]
+def sum_bands(power: Array, bank: Array, spans: Array, bands: Array) -> None:
+    """Fill `bands` (groups * lanes, filters), using only each filter's span of the `bank` (bins, filters)."""
+    sums = np.empty(LANES, np.float32)
+    for group in range(len(power)):
+        for band in range(len(spans)):
+            total = broadcast(0)
+            for i in range(spans[band, 0], spans[band, 1]):
+                bins = load(power, (group * len(bank) + i) * LANES)
+                total = multiply_add(broadcast(bank[np.uintp(i), band]), bins, total)
+            store(sums, 0, total)
+            for lane in range(LANES):
+                bands[np.uintp(group * LANES + lane), band] = sums[lane]

@@ -10,14 +10,15 @@ from scipy import fft
 
 from supervox.arrays import Array
 from supervox.frontend._prediction import all_pole_cepstra
-from supervox.frontend._spectra import cut_frames, derive, integrate, square_magnitudes, sum_bands
-from supervox.kernels.simd import LANES
+from supervox.frontend._slopes import derive, integrate
+from supervox.frontend._spectra import fft_tables, power_spectra, sum_bands
+from supervox.kernels.simd import LANES, aligned_empty, padded
 from supervox.settings import Settings
 
 SILENCE = float(np.finfo(np.float32).eps)
 """The floor under every energy, on the scale of 16-bit samples."""
 
-_BLOCK = 128  # frames at a time, so that the spectra stay in cache
+_BLOCK = 512  # frames at a time, so that the spectra stay in cache
 _RASTA_POLE = np.float32(0.98)
 
 
@@ -73,21 +74,17 @@ def cepstra(samples: Array, settings: CepstrumSettings) -> tuple[Array, Array]:
     samples = np.ascontiguousarray(samples, np.float32)
     count = max(0, 1 + (len(samples) - settings.window) // settings.shift)
     taper = (32768 * np.hamming(settings.window)).astype(np.float32)
-    bank, spans = _banded(settings)
-    frames = np.zeros((_BLOCK, settings.fft_size), np.float32)
-    power = np.zeros((_BLOCK, len(bank)), np.float32)
-    bands = np.empty((count + 12, settings.filters), np.float32)
-    correlations = np.empty((count * (settings.analysis == "lpcc"), settings.cepstra))
+    bank, tables = _filter_bank(settings), fft_tables(settings.fft_size)
+    spectra = aligned_empty((_BLOCK // LANES, len(bank), LANES))
+    bands = np.empty((padded(count), settings.filters), np.float32)
+    correlations = np.empty((len(bands) * (settings.analysis == "lpcc"), settings.cepstra))
     for first in range(0, count, _BLOCK):
-        size = min(_BLOCK, count - first)
-        cut_frames(
-            samples[first * settings.shift :], settings.shift, np.float32(settings.preemphasis), taper, frames[:size]
-        )
-        square_magnitudes(fft.rfft(frames[:size]), power)
-        sum_bands(power, size, bank, spans, bands[first:])
+        power, rest = spectra[: (len(bands) - first) // LANES], samples[first * settings.shift :]
+        power_spectra(rest, settings.shift, np.float32(settings.preemphasis), taper, *tables, power)
+        sum_bands(power, bank, _spans(settings), bands[first:])
         if settings.analysis == "lpcc":
-            np.matmul(power[:size] + SILENCE, _lags_of_bins(settings), out=correlations[first : first + size])
-    bands = bands[:count]
+            correlations[first : first + _BLOCK] = np.concatenate((power + SILENCE).mT @ _lags_of_bins(settings))
+    bands, correlations = bands[:count], correlations[:count]
     decibels = 10 * np.log10(np.maximum(bands @ _undo_preemphasis(settings), SILENCE))
     if settings.analysis == "lpcc":
         return _rasta(_predict(correlations), settings), decibels
@@ -133,11 +130,9 @@ def _filter_bank(settings: CepstrumSettings) -> Array:
 
 
 @cache
-def _banded(settings: CepstrumSettings) -> tuple[Array, Array]:
-    """The bank padded to whole lanes, and the span of bins of each group of filters."""
-    bank = np.pad(_filter_bank(settings), ((0, 0), (0, -settings.filters % LANES)))
-    used = map(np.flatnonzero, bank.reshape(len(bank), -1, LANES).any(axis=2).T)
-    return bank, np.array([(bins[0], bins[-1] + 1) for bins in used])
+def _spans(settings: CepstrumSettings) -> Array:
+    """The bins that each filter covers."""
+    return np.array([(bins[0], bins[-1] + 1) for bins in map(np.flatnonzero, _filter_bank(settings).T)])
 
 
 @cache
