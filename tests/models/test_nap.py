@@ -91,3 +91,11 @@ def test_invents_no_direction(search, rng):
     vectors[[0, 4]] += rng.normal(size=(2, 200))
     assert len(search(vectors, SPEAKER, columns, 5)[0]) == 2
     assert len(search(vectors, [PairRule(different=["speaker"], weight=-1)], columns, 5)[0]) == 0
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3, 0.1])
+def test_finds_all_of_many_equal_eigenvalues(search, rng, noise):
+    amounts, nuisance = (np.linalg.qr(rng.normal(size=(size, 40)))[0] for size in (100, 300))
+    halves = 10 * amounts @ nuisance.T + rng.normal(0, noise, (100, 300))
+    directions, _ = search(np.float32(np.r_[halves, -halves]), SPEAKER, {"speaker": np.tile(np.arange(100), 2)}, 40)
+    assert ((halves @ directions.T) ** 2).sum() >= 0.995 * (np.linalg.svd(halves, compute_uv=False)[:40] ** 2).sum()

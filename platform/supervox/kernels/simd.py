@@ -94,6 +94,18 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return (types.void(array, types.intp, _lanes), emit) if _is_float32_buffer(array) else None
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    """Ask for a cache line that will soon be read. It need not lie within the array."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        to_read, second_level, as_data = map(ir.IntType(32), (0, 2, 1))
+        address = _address(context, builder, array, *values)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, second_level, as_data)
+
+    return (types.void(array, types.intp), emit) if _is_float32_buffer(array) else None
+
+
 @_operation(_lanes, types.float32)
 def broadcast(builder: Any, value: Any) -> Any:
     first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))

@@ -14,6 +14,7 @@ from supervox.kernels.simd import (
     lowest_bit,
     maximum,
     multiply_add,
+    prefetch,
     store,
 )
 
@@ -120,24 +121,28 @@ def nearest_in_hull(gram: Array, products: Array, order: Array, scale: np.float3
 @kernel
 def subtract_weighted_rows(weights: Array, rows: Array, result: Array) -> None:
     """result -= weights @ rows, at a cost that follows the number of non-zero weights."""
-    starts = np.zeros(len(weights) + 1, np.intp)
+    starts, used = np.zeros(len(weights) + 1, np.intp), np.zeros(len(rows), np.intp)
     offsets, factors = np.empty(weights.size, np.uint32), np.empty(weights.size, np.float32)
     for i in range(len(weights)):
         end = starts[i]
         for j in range(len(rows)):
             if weights[i, j] != 0:
-                offsets[end], factors[end] = j * STRIP, -weights[i, j]
+                offsets[end], factors[end], used[j] = j * STRIP, -weights[i, j], 1
                 end += 1
         starts[i + 1] = end
     width = rows.shape[1]
     whole = width - width % STRIP
-    packed = np.empty(len(rows) * STRIP, np.float32)  # one strip of every row, to stay in cache
+    packed = np.empty(len(rows) * STRIP, np.float32)  # one strip of each row in use, to stay in cache
     for strip in range(0, whole, STRIP):
         for j in range(len(rows)):
-            for lane in range(0, STRIP, LANES):
+            for lane in range(0, STRIP * used[j], LANES):
                 store(packed, j * STRIP + lane, load(rows, j * width + strip + lane))
         for i in range(len(weights)):
             at = i * width + strip
+            for lane in range(STRIP, 2 * STRIP, LANES):  # the next strip, of this row and of a share of the others
+                prefetch(result, at + lane)
+                for j in range(i, len(rows), len(weights)):
+                    prefetch(rows, j * used[j] * width + strip + lane)
             a, b, c = load(result, at), load(result, at + LANES), load(result, at + 2 * LANES)
             for k in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
                 factor = broadcast(factors[k])

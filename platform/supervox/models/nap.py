@@ -17,10 +17,11 @@ from pydantic import Field, model_validator
 
 from supervox import devices
 from supervox.arrays import Array
+from supervox.kernels.narrow import narrow_product
 from supervox.settings import Columns, Settings
 
 _OVERSAMPLING = 8
-_NARROWEST = 32  # columns; a product with fewer waits on memory
+_NARROWEST = 16  # columns; a product with fewer takes as long
 _SETTLED = 3e-3  # of the energy: the most that the last round added, and that later ones would
 _NEGLIGIBLE = 1e-6  # of the largest eigenvalue; float32 products resolve no less
 _MOST_BLOCKS, _KEPT_BLOCKS = 10, 4
@@ -159,10 +160,16 @@ class Search:
 
 def search_whole(vectors: Array, pairs: PairWeights, rank: int, seed: int) -> Search:
     """The whole search, for vectors that are all at hand, so that a round costs only its arithmetic."""
-    search = Search.start(pairs, rank, seed, max(rank // 2, min(rank + _OVERSAMPLING, _NARROWEST)))
-    while not search.finished:
-        block = search.orthonormalise(image := devices.product(search.weights.T, vectors))
-        search = search.extend(image, block, devices.product(block, vectors.T).T)
+    device = devices.current()
+    resident, product = device.put(vectors), narrow_product if device is devices.CPU else devices.product
+    # A narrow block finds no more equal eigenvalues than its width, and then runs out of directions.
+    for width in (max(rank // 4, min(rank + _OVERSAMPLING, _NARROWEST)), None):
+        search = Search.start(pairs, rank, seed, width)
+        while not search.finished:
+            block = search.orthonormalise(image := product(resident.T, search.weights).T)
+            search = search.extend(image, block, product(resident, block.T))
+        if len(search.values) >= 2 * rank:
+            break
     return search
 
 

@@ -14,6 +14,7 @@ from supervox.arrays import Array, Rows
 from supervox.models._hull import nearest_in_hull, subtract_weighted_rows
 
 _TOUCHING = 1e-4  # squared distance, over the vectors' squared length
+_TOGETHER = 256  # targets whose rows are walked side by side; more would leave the cache
 
 
 class InseparableError(ValueError):
@@ -31,7 +32,8 @@ def train_svms(targets: Array, negatives: Iterable[Array], gram: Array, allowed:
     `allowed`, of shape (targets, negatives), says which of them each target may use.
     """
     targets = np.ascontiguousarray(targets, np.float32)
-    products = np.hstack([devices.product(targets, block.T) for block in negatives], dtype=np.float32)
+    # BLAS is a little quicker with the negatives on the left.
+    products = np.ascontiguousarray(np.vstack([devices.product(block, targets.T) for block in negatives]).T, np.float32)
     mixtures = nearest_points(products, gram, allowed)
     weights = _across(targets.copy(), mixtures, negatives, gram)
     return {
@@ -57,8 +59,9 @@ def _across(gaps: Array, mixtures: Array, negatives: Iterable[Array], gram: Arra
     """Take the mixtures of negatives from `gaps`, and turn each gap that is left into a w whose margin spans it."""
     first = 0
     for block in negatives:
-        weights = np.ascontiguousarray(mixtures[:, first : (first := first + len(block))])
-        subtract_weighted_rows(weights, np.ascontiguousarray(block, np.float32), gaps)
+        weights, rows = mixtures[:, first : (first := first + len(block))], np.ascontiguousarray(block, np.float32)
+        for some in (slice(at, at + _TOGETHER) for at in range(0, len(gaps), _TOGETHER)):
+            subtract_weighted_rows(np.ascontiguousarray(weights[some]), rows, gaps[some])
     squares = np.vecdot(gaps, gaps)
     if (touching := ~(squares > _TOUCHING * gram.diagonal().max())).any():
         raise InseparableError(np.flatnonzero(touching))

@@ -34,7 +34,8 @@ class LinearGmm(Cosine):
     def represent(self, sessions: Rows) -> Rows:
         ubm, frames = self.space.ubm, sessions["count"].sum(1)
         slopes = sessions["centred"] / np.sqrt(ubm.weights[:, None] * ubm.variances, dtype=np.float32)
-        return {"vector": slopes.reshape(len(frames), -1) / frames[:, None]}
+        slopes /= frames[:, None, None]
+        return {"vector": slopes.reshape(len(frames), -1)}
 
 
 @dataclass(frozen=True, eq=False)
