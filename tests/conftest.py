@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 sys.path.insert(0, str(Path(__file__).parent))  # for `projects` and `services`
 
 from projects import Project
+
+REAL_GPU = find_spec("cupy") is not None
 
 
 @pytest.fixture
@@ -64,15 +67,25 @@ def client():
 @pytest.fixture
 def stand_in_gpu(monkeypatch):
     """For this process, and for workers that it starts."""
+    if REAL_GPU:
+        pytest.skip("CuPy itself is in use")
     monkeypatch.syspath_prepend(folder := str(Path(__file__).with_name("services") / "stand_in_gpu"))
     monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
     yield
-    sys.modules.pop("cupy", None)
+    for name in ("cupy", "cupyx", "supervox.models._gpu_posteriors"):
+        sys.modules.pop(name, None)
     devices._cuda.cache_clear()
 
 
+@pytest.fixture
+def gpu(request):
+    """The real one where CuPy is installed."""
+    if not REAL_GPU:
+        request.getfixturevalue("stand_in_gpu")
+
+
 @pytest.fixture(params=["cpu", "cuda"])
-def device(request, stand_in_gpu):
+def device(request, gpu):
     with devices.using(request.param):
         yield
 

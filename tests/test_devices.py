@@ -1,7 +1,8 @@
-"""The GPU's path, run on the CPU."""
+"""The GPU's path: on a GPU where CuPy is installed, and otherwise on a stand-in."""
 
 import sys
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -18,12 +19,12 @@ def test_the_e_step_agrees_with_the_cpus(rng, device):
     with devices.using("cpu"):
         for name, expected in vars(gmm.moments(frames)).items():
             np.testing.assert_allclose(getattr(found, name), expected, rtol=1e-5, atol=1e-3)
-        np.testing.assert_allclose(statistics[1], gmm.statistics(frames)[1], atol=1e-3)
+        np.testing.assert_allclose(statistics[1], gmm.statistics(frames)[1], atol=2e-4)
     with pytest.raises(ValueError, match="finite"), np.errstate(all="ignore"):
         gmm.moments(frames * np.nan)
 
 
-def test_a_run_on_one_worker_for_each_gpu_gives_the_cpus_scores(project, baseline, assert_same_scores, stand_in_gpu):
+def test_a_run_on_one_worker_for_each_gpu_gives_the_cpus_scores(project, baseline, assert_same_scores, gpu):
     project.run(store=project.folder / "empty", client=None, device="cuda")
     assert_same_scores(project.scores(), baseline.scores())
 
@@ -39,6 +40,8 @@ def test_workers_share_out_the_gpus(stand_in_gpu):
 
 
 def test_asking_for_an_absent_gpu_is_an_error(project, monkeypatch, request):
+    if find_spec("cupy"):
+        pytest.skip("CuPy is installed")
     for options in ({"client": None}, {"store": project.folder / "empty"}):
         with pytest.raises(SupervoxError, match="--device cuda needs"):
             project.run(device="cuda", **options)

@@ -50,7 +50,7 @@ def using(name: DeviceName) -> Iterator[None]:
         _current.reset(token)
 
 
-def product(left: Array, right: Array) -> Array:
+def product(left: Array | Tensor, right: Array | Tensor) -> Array:
     """left @ right, on the current device."""
     device = current()
     return device.fetch(device.put(left) @ device.put(right))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from supervox import devices
 from supervox.arrays import Array
 from supervox.kernels.jit import inlined, kernel
 from supervox.kernels.simd import (
@@ -30,8 +29,7 @@ GROUP = PANEL
 _BLOCK = 16 * ROWS
 _FLUSH = 64 * _BLOCK  # frames summed in float32 before they move to float64
 _SLACK = np.float32(1e-6)
-_DEVICE_SCORES = 1 << 26  # held at once
-_LOG2_NEGLIGIBLE = np.float32(np.log2(1e-5))
+LOG2_NEGLIGIBLE = np.float32(-18)  # under a frame's largest posterior
 
 
 @inlined
@@ -96,7 +94,7 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
         _score_block(frames[first : first + size], centre, coefficients, expanded, scores)
         for t in range(size):
             top = largest_lane(_lane_maxima(scores, t * components, components))
-            count = _select(scores, t * components, components, top + _LOG2_NEGLIGIBLE, chosen)
+            count = _select(scores, t * components, components, top + LOG2_NEGLIGIBLE, chosen)
             for i in range(count):
                 weights[i] = scores[t, chosen[i]] - top
             store(weights, count, broadcast(-100))
@@ -123,23 +121,6 @@ def accumulate(frames: Array, centre: Array, coefficients: Array, sums: Array) -
                 for j in range(width):
                     sums[k, j] += partial[k, j]
                     partial[k, j] = 0
-    return likelihood
-
-
-def accumulate_on_device(frames: Array, centre: Array, coefficients: Array, sums: Array) -> float:
-    """The same by dense products, which suit a GPU."""
-    device, likelihood, step = devices.current(), 0.0, _DEVICE_SCORES // len(sums)
-    xp, weights = device.xp, device.put(np.hstack(list(coefficients)))
-    width = min(sums.shape[1], coefficients.shape[1])
-    for first in range(0, len(frames), step):
-        x = device.put(frames[first : first + step]) - device.put(centre)
-        expanded = xp.concat([xp.ones_like(x[:, :1]), x, x * x], axis=1)
-        scores = expanded @ weights
-        scores -= (top := xp.max(scores, axis=1, keepdims=True))
-        densities = xp.where(scores > float(_LOG2_NEGLIGIBLE), 2.0**scores, 0.0)
-        totals = xp.sum(densities, axis=1, keepdims=True)
-        likelihood += float(xp.sum(top + xp.log2(totals), dtype=xp.float64))
-        sums[:, :width] += device.fetch(densities.T @ (expanded[:, :width] / totals))
     return likelihood
 
 

@@ -1,8 +1,9 @@
 """Mixtures of diagonal Gaussians, and the statistics that frames give under them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from supervox.arrays import Array
 from supervox.kernels.halves import as_float32
 from supervox.kernels.simd import STRIP, padded
 from supervox.kernels.tiles import pack_panels
-from supervox.models._posteriors import GROUP, accumulate, accumulate_on_device, choose_top
+from supervox.models._posteriors import GROUP, accumulate, choose_top
+
+if TYPE_CHECKING:
+    from supervox.models._gpu_posteriors import GpuMixture
+
+_STEP_FRAMES = 1 << 14  # widened to float32 at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,28 +49,28 @@ class Gmm:
         """The overall mean. Frames are taken about it, so that an offset costs no precision."""
         return np.asarray(self.weights @ self.means, np.float32)
 
-    def moments(self, frames: Array) -> Moments:
-        """The E-step over frames of shape (frames, dimensions)."""
-        sums, log_likelihood = self._accumulate(frames, orders=2)
+    def moments(self, frames: Array | Iterable[Array]) -> Moments:
+        """The E-step over frames of shape (frames, dimensions), or over blocks of them."""
+        sums, log_likelihood = self._accumulate([frames] if isinstance(frames, np.ndarray) else frames, orders=2)
         first, second = np.hsplit(sums[:, 1:], 2)
         return Moments(sums[:, 0], first, second, log_likelihood)
 
     def statistics(self, frames: Array) -> tuple[Array, Array]:
         """Each component's count, and its sum of frames less its mean, in float32."""
-        sums, _ = self._accumulate(frames, orders=1)
+        sums, _ = self._accumulate([frames], orders=1)
         count = sums[:, 0]
         centred = sums[:, 1:] - count[:, None] * self._offsets
         return count.astype(np.float32), centred.astype(np.float32)
 
     def mean_log_likelihood(self, frames: Array) -> float:
         """Per frame, in nats."""
-        return self._accumulate(frames, orders=1)[1] / len(frames)
+        return self._accumulate([frames], orders=1)[1] / len(frames)
 
     def top_components(self, frames: Array, count: int) -> tuple[Array, Array]:
         """Each frame's likeliest components, and their log posteriors among themselves."""
         shape = len(frames), min(count, len(self.weights))
         best, bits = np.zeros(shape, np.uint16), np.full(shape, np.nan, np.float32)
-        choose_top(self._checked(frames), self.centre, self._coefficients, best, bits)
+        choose_top(as_float32(self._checked(frames)), self.centre, self._panels, best, bits)
         nats = bits * np.float32(np.log(2))
         totals = np.exp(nats) @ np.ones(shape[1], np.float32)
         if not np.isfinite(totals).all():
@@ -74,7 +80,7 @@ class Gmm:
     def _checked(self, frames: Array) -> Array:
         if frames.shape[1:] != self.centre.shape:
             raise ValueError(f"expected frames of {len(self.centre)} dimensions, got shape {frames.shape}")
-        return as_float32(frames)
+        return frames
 
     @cached_property
     def _offsets(self) -> Array:
@@ -89,14 +95,30 @@ class Gmm:
         rows = np.zeros((padded(components, GROUP), 1 + 2 * dimensions))
         rows[:, 0] = -1e30  # padding components are never chosen
         rows[:components] = np.c_[np.log(self.weights) - spread.sum(1) / 2, self._offsets * precisions, -precisions / 2]
-        return pack_panels(rows.T / np.log(2))
+        return np.asarray(rows.T / np.log(2))
 
-    def _accumulate(self, frames: Array, orders: int) -> tuple[Array, float]:
+    @cached_property
+    def _panels(self) -> Array:
+        return pack_panels(self._coefficients)
+
+    @cached_property
+    def _on_gpu(self) -> "GpuMixture":
+        from supervox.models._gpu_posteriors import GpuMixture
+
+        return GpuMixture(self.centre, self._coefficients)
+
+    def _accumulate(self, blocks: Iterable[Array], orders: int) -> tuple[Array, float]:
         """Each component's sums of 1, x and perhaps x * x, side by side."""
-        components, dimensions = self.means.shape
-        sums = np.zeros((padded(components, GROUP), padded(1 + orders * dimensions, STRIP)))
-        add = accumulate if devices.current() is devices.CPU else accumulate_on_device
-        bits = add(self._checked(frames), self.centre, self._coefficients, sums)
+        components, columns = len(self.weights), 1 + orders * len(self.centre)
+        blocks = map(self._checked, blocks)
+        if devices.current() is devices.CPU:
+            sums, bits = np.zeros((padded(components, GROUP), padded(columns, STRIP))), 0.0
+            for frames in (
+                block[at : at + _STEP_FRAMES] for block in blocks for at in range(0, len(block), _STEP_FRAMES)
+            ):
+                bits += accumulate(as_float32(frames), self.centre, self._panels, sums)
+        else:
+            sums, bits = self._on_gpu.accumulate(blocks, columns)
         if not np.isfinite(bits):
             raise ValueError("frames must be finite")
-        return sums[:components, : 1 + orders * dimensions], bits * np.log(2)
+        return sums[:components, :columns], bits * np.log(2)

@@ -1,9 +1,8 @@
 """Train a UBM: grow it on a sample, then pass over all frames. Each pass is a reduction, and is stored."""
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from supervox.store.store import Digest, Store
 
 _TASK_FRAMES = 150_000, 2_000_000
 _MOST_READ = 100  # frames for each that is sampled; a large corpus gives only some of its parts
-_STEP_FRAMES = 1 << 14  # widened to float32 at a time
 
 
 def train_ubm(
@@ -94,10 +92,7 @@ def em_pass(
 
 
 def _moments(store: Store, ubm: Digest, features: Parts) -> Moments:
-    gmm = load_ubm(store, ubm)
-    parts = (np.concatenate(rows["features"].tolist()) for rows in rows_of(store, features))
-    steps = (frames[at : at + _STEP_FRAMES] for frames in parts for at in range(0, len(frames), _STEP_FRAMES))
-    return reduce(operator.add, map(gmm.moments, steps))
+    return load_ubm(store, ubm).moments(np.concatenate(rows["features"].tolist()) for rows in rows_of(store, features))
 
 
 def _output(gmm: Gmm, reports: Sequence[PassReport], passes: int) -> Output:
