@@ -89,9 +89,11 @@ def statistics(work):
 
 
 def svm(work, models=200):
-    negatives, targets = np.split(work.supervectors(2000 + models), [2000])
+    """Beyond 200, the targets repeat, and the peer's time is scaled."""
+    negatives, targets = np.split(work.supervectors(2000 + min(models, 200)), [2000])
+    all_targets = np.resize(targets, (models, targets.shape[1]))
     gram, count = negatives @ negatives.T, len(negatives)
-    ours, svms = fastest(lambda: train_svms(targets, np.array_split(negatives, 8), gram))
+    ours, svms = fastest(lambda: train_svms(all_targets, np.array_split(negatives, 8), gram))
 
     def fit_each(cost):
         kernel, duals = np.pad(gram.astype(float), (0, 1)), np.zeros((len(targets), count + 1), np.float32)
@@ -103,8 +105,8 @@ def svm(work, models=200):
 
     # A soft margin is the peer's quickest setting. It shortens w and leaves its direction.
     theirs, weights = fastest(lambda: fit_each(1 / gram.diagonal().mean()))
-    assert_agree(*(w / np.linalg.norm(w, axis=1, keepdims=True) for w in (svms["weight"], weights)), 1e-2)
-    return {"supervox": ours, "scikit-learn": theirs}
+    assert_agree(*(w / np.linalg.norm(w, axis=1, keepdims=True) for w in (svms["weight"][:200], weights)), 1e-2)
+    return {"supervox": ours, "scikit-learn": theirs * models / len(targets)}
 
 
 def sparse(work):

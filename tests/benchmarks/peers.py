@@ -40,10 +40,18 @@ def _environment(name, *steps):
     return folder
 
 
-def _in_python(peer, installs, function, arguments):
+def _python_environment(name, installs):
     install = [os.environ.get("UV", "uv"), "pip", "install", "--python", "{}/bin/python"]
     steps = [[sys.executable, "-m", "venv", "--without-pip", "{}"], *([*install, *each.split()] for each in installs)]
-    python, script = _environment(peer, *steps) / "bin/python", Path(__file__).with_name(f"in_{peer}.py")
+    return _environment(name, *steps)
+
+
+def profiler():
+    return _python_environment("py-spy", ["py-spy"]) / "bin/py-spy"
+
+
+def _in_python(peer, installs, function, arguments):
+    python, script = _python_environment(peer, installs) / "bin/python", Path(__file__).with_name(f"in_{peer}.py")
     # A fresh process would fault in every temporary array anew, which a long job does not.
     warm = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
     return pickle.loads(call(python, script, function, input=pickle.dumps(arguments), env=warm))

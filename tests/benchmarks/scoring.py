@@ -16,9 +16,9 @@ from supervox.systems.interface import Pairs
 from supervox.systems.space import SupervectorSettings, SupervectorSpace
 
 
-def likelihood_ratios(work, per_test, pairs):
-    """20 tests of 10,000 frames, with the choice of components. Kaldi reads all tests for a model, its best case."""
-    ubm, vectors, sessions = work.ubm, work.supervectors(200), np.concatenate([work.frames, work.frames[:, ::-1]])
+def likelihood_ratios(work, sessions, per_test, pairs):
+    """With the choice of components. Kaldi reads all tests for a model, its best case."""
+    ubm, vectors = work.ubm, work.supervectors(max(per_test, 200))
     system, tests = (
         GmmUbm(GmmSettings(), SupervectorSpace(SupervectorSettings(), ubm)),
         {"features": ragged(sessions.astype(np.float16))},
@@ -46,12 +46,18 @@ def likelihood_ratios(work, per_test, pairs):
     return {"supervox": ours, "kaldi": once + some * per_test / timed}  # each model costs Kaldi the same
 
 
-def llr_dense(work):
-    return likelihood_ratios(work, 200, None)
+def llr_dense(work, models=200, tests=None):
+    return likelihood_ratios(work, _tests(work)[:tests], models, None)
 
 
 def llr_listed(work, models=15):
-    return likelihood_ratios(work, models, Pairs(*np.indices((models, 20)).reshape(2, -1)))
+    tests = _tests(work)
+    return likelihood_ratios(work, tests, models, Pairs(*np.indices((models, len(tests))).reshape(2, -1)))
+
+
+def _tests(work):
+    """200,000 frames in all."""
+    return np.concatenate([work.frames, work.frames[:, ::-1]])
 
 
 def metrics(_work):

@@ -38,12 +38,13 @@ def nap(work):
     return {"supervox": ours, "scikit-learn": theirs, "sidekit": sidekit("nap", deviations, 64)[0]}
 
 
-def linear(work):
-    """2,000 models against 1,000 tests, from the tests' statistics."""
-    ubm, tests = work.ubm, work.statistics(1000)
-    system, models = LinearGmm(SupervectorSpace(SupervectorSettings(), ubm)), {"vector": work.supervectors(2000)}
+def linear(work, model_count=2000, test_count=1000):
+    """From the tests' statistics."""
+    ubm, tests = work.ubm, work.statistics(test_count)
+    system = LinearGmm(SupervectorSpace(SupervectorSettings(), ubm))
+    models = {"vector": work.supervectors(model_count)}
     ours, scores = fastest(lambda: system.score(models, system.represent(tests)))
-    means, first = ubm.means + map_offsets(**work.statistics(2000), relevance=16), _uncentred(ubm, tests)
+    means, first = ubm.means + map_offsets(**work.statistics(model_count), relevance=16), _uncentred(ubm, tests)
     theirs, expected = bob("linear", means, tests["count"].astype(float), first, *astuple(ubm))
     assert_agree(scores, expected, 1e-4)
     return {"supervox": ours, "bob": theirs}
@@ -78,18 +79,19 @@ def ivector(work):
     return {"supervox": ours, "kaldi": 10 * (times[1] - times[0]), "sidekit": 50 * by_sidekit}
 
 
-def plda(work):
-    """2,000 models against 2,000 tests in 200 dimensions. Kaldi is timed on 50 models, and also checks the training."""
+def plda(work, models=2000):
+    """Against 2,000 tests in 200 dimensions. Kaldi is timed on 50 models, and also checks the training."""
     vectors, speakers = unit_length(work.extractor.means(**work.statistics(2700))), work.speakers(2700)
     model, tests = Plda.fit(Scatter.of(vectors, speakers), 10, 1e-6), vectors[700:]
-    sessions = {"embeddings": ragged(vectors[:2000, None]), "speaker": speakers[:2000]}
+    enrolled = np.resize(vectors, (models, 200))
+    sessions = {"embeddings": ragged(enrolled[:, None]), "speaker": np.resize(speakers, models)}
 
     def score(sessions):
         system = PldaScorer(EmbeddingSpace(200), replace(model))
         return system.score(system.enrol(sessions), system.represent({"embedding": tests}))
 
     ours, scores = fastest(lambda: score(sessions))
-    by_sidekit, expected = sidekit("plda", vectors[:2000], tests, *astuple(model))
+    by_sidekit, expected = sidekit("plda", enrolled, tests, *astuple(model))
     assert_agree(scores[:50], expected, 1e-4)
     with Kaldi() as kaldi:
         triples = vectors[:150].reshape(50, 3, -1)
@@ -103,7 +105,7 @@ def plda(work):
         found = score({"embeddings": ragged(triples), "speaker": speakers[:50]})
         assert_agree(found.ravel(), np.array(printed.split()[2::3], float), 1e-4)
         _check_training(kaldi, model, vectors, speakers)
-    return {"supervox": ours, "kaldi": 40 * by_kaldi, "sidekit": by_sidekit}
+    return {"supervox": ours, "kaldi": by_kaldi * models / 50, "sidekit": by_sidekit}
 
 
 def _check_training(kaldi, model, vectors, speakers):

@@ -14,11 +14,14 @@ from supervox.models.factors import Factors
 from supervox.models.supervectors import supervectors, unit_length
 from supervox.systems.encoder import statistics_of
 
-SESSION_FRAMES = 10_000
+
+def _cut(values, total, length):
+    sessions = max(1, total // length)
+    return values[: sessions * length].reshape(sessions, length, *values.shape[1:])
 
 
 class Workloads:
-    components, frontend, session_frames = 512, FrontEnd(), SESSION_FRAMES
+    components, frontend, session_frames = 512, FrontEnd(), 10_000
 
     def __init__(self, speech):
         catalog = read_catalog(speech)
@@ -30,7 +33,7 @@ class Workloads:
         """With other `components`, `frontend` or `session_frames`."""
         other = copy.copy(self)
         vars(other).update(sizes)
-        for name in ("frames", "ubm"):
+        for name in ("audio", "raw_frames", "frames", *(["ubm"] if "session_frames" not in sizes else [])):
             vars(other).pop(name, None)
         return other
 
@@ -42,23 +45,21 @@ class Workloads:
 
     @cached_property
     def audio(self):
-        """20 recordings of 100 s at 8 kHz, as 16-bit integers."""
+        """About 2,000 s at 8 kHz, as (sessions, samples) of 16-bit integers."""
         samples = np.concatenate([supervox.read_audio(url)[0] for url in self._files[:150]])
-        return (samples[:16_000_000].clip(-1, 1) * 32767).astype(np.int16).reshape(20, -1)
+        return _cut((samples.clip(-1, 1) * 32767).astype(np.int16), 16_000_000, 80 * self.session_frames)
 
     @cached_property
     def raw_frames(self):
-        """Two sessions before normalisation. The noise parts the ties of float16, which SIDEKIT ranks otherwise."""
-        frames = np.concatenate(self.features(40, FrontEnd(normalisation="none")))[: 2 * SESSION_FRAMES]
-        noise = np.random.default_rng(0).normal(0, 1e-3, frames.shape)
-        return (frames + noise).astype(np.float32).reshape(2, SESSION_FRAMES, -1)
+        """About 20,000 before normalisation. The noise parts the ties of float16, which SIDEKIT ranks otherwise."""
+        frames = np.concatenate(self.features(90, self.frontend.model_copy(update={"normalisation": "none"})))
+        frames = _cut(frames, 20_000, self.session_frames)
+        return (frames + np.random.default_rng(0).normal(0, 1e-3, frames.shape)).astype(np.float32)
 
     @cached_property
     def frames(self):
         """About 100,000 warped frames, as (sessions, frames, dimensions)."""
-        frames = np.concatenate(self.features(400)[-150:], dtype=np.float32)
-        sessions = round(100_000 / self.session_frames)
-        return frames[: sessions * self.session_frames].reshape(sessions, self.session_frames, -1)
+        return _cut(np.concatenate(self.features(400)[-150:], dtype=np.float32), 100_000, self.session_frames)
 
     @cached_property
     def ubm(self):
@@ -71,10 +72,11 @@ class Workloads:
         return statistics_of(self.ubm, self.features(len(self._sessions)))
 
     def statistics(self, count):
-        return take(self._statistics, slice(count))
+        """Beyond the corpus's sessions, they repeat."""
+        return take(self._statistics, np.arange(count) % len(self._sessions))
 
     def speakers(self, count):
-        return self._sessions["speaker"].rank("dense").to_numpy()[:count]
+        return self._sessions["speaker"].rank("dense").to_numpy()[np.arange(count) % len(self._sessions)]
 
     def supervectors(self, count):
         return supervectors(self.ubm, **self.statistics(count), relevance=16)
