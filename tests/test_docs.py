@@ -16,9 +16,23 @@ def examples(page):
     return "\n".join(blocks)
 
 
+def test_every_link_leads_to_a_file_and_a_heading():
+    links = [
+        (page, *link)
+        for page in (*DOCS.rglob("*.md"), *DOCS.parent.glob("*.md"))
+        for link in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert len(links) > 50
+    for page, path, anchor in links:
+        target = page.parent / (path or page.name)
+        assert target.exists(), (page, path)
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower()) if anchor else [""]
+        assert anchor in (re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings), (page, path, anchor)
+
+
 def test_the_python_guide(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    exec(examples("python.md"), names := {})
+    exec(examples("guides/python.md"), names := {})
     assert names["match"].speaker == "eve" and names["same"] > names["other"] and names["accuracy"] > 0.7
 
 
@@ -30,7 +44,9 @@ import sys
 assert "supervox" not in sys.modules
 assert ubm["means"].shape == (16, 47) and scores["score"].size == 96 and vectors["vector"].shape == (12, 16 * 47)
 """
-    subprocess.run([python, "-W", "error", "-c", examples("format.md") + checks], cwd=baseline.folder, check=True)
+    subprocess.run(
+        [python, "-W", "error", "-c", examples("reference/format.md") + checks], cwd=baseline.folder, check=True
+    )
 
 
 def test_submitting_from_python(project, monkeypatch):
@@ -40,5 +56,5 @@ def test_submitting_from_python(project, monkeypatch):
         Path(name).write_text("#!/bin/sh\necho Submitted batch job 41\n")
         Path(name).chmod(0o755)
     monkeypatch.setenv("PATH", str(project.folder), prepend=":")
-    exec("import supervox\n" + examples("clusters.md"), names := {})
+    exec("import supervox\n" + examples("guides/clusters.md"), names := {})
     assert "41" in names["job"].cancel

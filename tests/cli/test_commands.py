@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 from projects import SMALL
@@ -27,13 +28,19 @@ def here(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-def test_demo(tmp_path):
-    done = supervox("demo", cwd=tmp_path)
+def test_the_demo_and_the_rest_of_getting_started(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/getting-started.md").read_text()
+    demo, *others = (
+        line.split()[1:] for block in re.findall(r"(?s)```sh\n(.*?)```", page) for line in block.splitlines()
+    )
+    monkeypatch.chdir(tmp_path)
+    done = supervox(*demo)
     assert done.returncode == 0, done.stderr
     assert "synthetic" in done.stdout
     assert float(re.search(r"EER (\S+)%", done.stdout)[1]) < 10
     assert all(re.fullmatch(r"[\w ().-]+: \d+/\d+, [\w ,.:]+", line) for line in done.stderr.splitlines()), done.stderr
-    assert (tmp_path / "supervox-demo/scores.csv").exists()
+    assert [here(*command).exit_code for command in others] == [0, 0, 0]
+    assert all(map(os.path.exists, ["demo/scores.csv", "no-nap/report.html", "system.zip"]))
 
 
 def test_train_and_score_with_lists_relative_to_the_current_folder(project, baseline, monkeypatch):

@@ -13,7 +13,7 @@ PROJECT = Path(__file__).parents[2]
 
 
 def test_the_docs_hold_the_schemas():
-    assert (PROJECT / "docs/format.md").read_text().endswith(specification())
+    assert (PROJECT / "docs/reference/format.md").read_text().endswith(specification())
 
 
 @pytest.mark.parametrize("fixture", sorted(PROJECT.glob("tests/fixtures/format-*.tar.xz")), ids=lambda path: path.name)

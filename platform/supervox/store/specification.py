@@ -1,4 +1,4 @@
-"""The reference part of docs/format.md. Print it with `python -m supervox.store.specification`."""
+"""The reference part of docs/reference/format.md. Print it with `python -m supervox.store.specification`."""
 
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind
