@@ -7,6 +7,7 @@ those before it did not compute. The commands then work on the first recipe's re
 """
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
@@ -60,6 +61,10 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         (folder := options.folder or Path(scratch)).mkdir(exist_ok=True)
         catalog = join_catalogs(options.catalogs, folder / "catalog")
+        if not options.no_commands:
+            fresh = os.environ | {"NUMBA_CACHE_DIR": str(Path(scratch, "kernels"))}
+            for name in ("demo, compiling", "demo"):
+                show(name, supervox("demo", "--out", Path(scratch, name), environment=fresh), options.verbose)
         for recipe in recipes:
             usage = supervox("run", recipe, catalog, *settings, "--store", folder / "store", "--out", folder / recipe)
             show(recipe, usage, options.verbose)

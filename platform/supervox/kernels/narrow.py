@@ -24,39 +24,38 @@ def narrow_product(large: Array, columns: Array) -> Array:
     panels[-1:] = 0
     for first in range(0, count, LANES):
         panels[first // LANES, :, : count - first] = columns[:, first : first + LANES]
+    whole, out = rows - rows % _ROWS, np.zeros((rows, padded(count)), np.float32)
+    out[whole:, :count] = large[whole:] @ columns
     if large.flags.f_contiguous:
-        large, walk = large.T, (1, rows, _STREAMS, 2 * LANES)
+        large, row_step, inner_step = large.T, 1, rows
+        upcoming = np.arange(_STREAMS) * rows + 2 * LANES
     else:
-        walk = inner, 1, _CACHED // padded(count + 1) + 1, _ROWS
+        row_step, inner_step, depth = inner, 1, np.arange(_CACHED // padded(count + 1) + 1)
+        upcoming = depth + (_ROWS + depth % _ROWS) * inner
     values = np.ascontiguousarray(large, np.float32).reshape(-1)
     values.flags.writeable = False  # so that one compiled version serves stored and fresh vectors
-    out = np.zeros((padded(rows, _ROWS), padded(count)), np.float32)
-    _add_products(values, rows, *walk, panels, out)
-    return out[:rows, :count]
+    _add_products(values, row_step, inner_step, upcoming, panels, out[:whole])
+    return out[:, :count]
 
 
 @kernel
-def _add_products(
-    values: Array, rows: int, row_step: int, inner_step: int, depth: int, ahead: int, panels: Array, out: Array
-) -> None:
-    """`values` is the large matrix, flat. It is taken `depth` columns at a time, and fetched `ahead` by rows."""
-    inner, width, last = panels.shape[1], out.shape[1], (rows - 1) * row_step
-    for first in range(0, inner, depth):
+def _add_products(values: Array, row_step: int, inner_step: int, upcoming: Array, panels: Array, out: Array) -> None:
+    """`values` is the large matrix, flat. A tile of it has a column for each offset in `upcoming`, which is fetched."""
+    inner, (rows, width) = panels.shape[1], out.shape
+    for first in range(0, inner, len(upcoming)):
         for row in range(0, rows, _ROWS):
-            a = row * row_step
-            b, c, d = min(a + row_step, last), min(a + 2 * row_step, last), min(a + 3 * row_step, last)
-            e, f = min(a + 4 * row_step, last), min(a + 5 * row_step, last)
+            start = row * row_step + first * inner_step
             for panel in range(len(panels)):
                 s0 = s1 = s2 = s3 = s4 = s5 = broadcast(0)
-                for k in range(first, min(first + depth, inner)):
-                    at, column = k * inner_step, load(panels, (panel * inner + k) * LANES)
-                    prefetch(values, a + at + (ahead + (k & 7)) * row_step)
-                    s0 = multiply_add(broadcast(values[np.uintp(a + at)]), column, s0)
-                    s1 = multiply_add(broadcast(values[np.uintp(b + at)]), column, s1)
-                    s2 = multiply_add(broadcast(values[np.uintp(c + at)]), column, s2)
-                    s3 = multiply_add(broadcast(values[np.uintp(d + at)]), column, s3)
-                    s4 = multiply_add(broadcast(values[np.uintp(e + at)]), column, s4)
-                    s5 = multiply_add(broadcast(values[np.uintp(f + at)]), column, s5)
+                for k in range(min(len(upcoming), inner - first)):
+                    at, column = start + k * inner_step, load(panels, (panel * inner + first + k) * LANES)
+                    prefetch(values, start + upcoming[k])
+                    s0 = multiply_add(broadcast(values[np.uintp(at)]), column, s0)
+                    s1 = multiply_add(broadcast(values[np.uintp(at + row_step)]), column, s1)
+                    s2 = multiply_add(broadcast(values[np.uintp(at + 2 * row_step)]), column, s2)
+                    s3 = multiply_add(broadcast(values[np.uintp(at + 3 * row_step)]), column, s3)
+                    s4 = multiply_add(broadcast(values[np.uintp(at + 4 * row_step)]), column, s4)
+                    s5 = multiply_add(broadcast(values[np.uintp(at + 5 * row_step)]), column, s5)
                 place = row * width + panel * LANES
                 for total in (s0, s1, s2, s3, s4, s5):
                     store(out, place, load(out, place) + total)

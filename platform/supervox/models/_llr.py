@@ -1,11 +1,9 @@
 """The likelihood ratio's inner loops. Each lane is a model."""
 
-from typing import Any
-
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.kernels.jit import inlined, kernel
+from supervox.kernels.jit import kernel
 from supervox.kernels.simd import (
     LANES,
     add_exponent,
@@ -16,12 +14,15 @@ from supervox.kernels.simd import (
     maximum,
     minimum,
     multiply_add,
+    prefetch,
     store,
     to_floats,
     zero_counters,
 )
 
 _TOGETHER = 6  # frames whose sums stay in registers
+_STRETCH = 16 * _TOGETHER  # frames whose exponents wait in the cache
+_AHEAD = 8  # later frames, fetched in turn while those are multiplied
 _BITS = np.float32(1 / np.log(2))
 
 
@@ -51,7 +52,7 @@ def pack_models(
 def group_by_component(components: Array, log_posteriors: Array, count: int) -> tuple[Array, Array, Array]:
     """Where each component's run starts, and the runs' frames and log2 posteriors.
 
-    Runs are padded to a multiple of `_TOGETHER` with the frame past the last.
+    Runs are padded to a multiple of `_TOGETHER`, and the last by `_AHEAD` more, with the frame past the last.
     """
     ends = np.zeros(count + 1, np.uint32)
     for t in range(len(components)):
@@ -61,7 +62,7 @@ def group_by_component(components: Array, log_posteriors: Array, count: int) -> 
     for c in range(count):
         starts[c + 1] = starts[c] + (ends[c + 1] + _TOGETHER - 1) // _TOGETHER * _TOGETHER
         ends[c] = starts[c]
-    frames, bits = np.empty(starts[count], np.uint32), np.zeros(starts[count], np.float32)
+    frames, bits = np.empty(starts[count] + _AHEAD, np.uint32), np.zeros(starts[count], np.float32)
     for at in range(len(frames)):
         frames[at] = len(components)
     for t in range(len(components)):
@@ -72,40 +73,44 @@ def group_by_component(components: Array, log_posteriors: Array, count: int) -> 
     return starts, frames, bits
 
 
-@inlined
-def _add(ratios: Array, frame: int, exponent: Any) -> None:
-    bounded = minimum(maximum(exponent, broadcast(-115)), broadcast(115))
-    store(ratios, frame * LANES, load(ratios, frame * LANES) + exp2(bounded))
-
-
 @kernel
 def add_ratios(table: Array, x: Array, starts: Array, frames: Array, bits: Array, ratios: Array) -> None:
     """Fill `ratios` (frames + 1, lanes) with each frame's likelihood ratios; the last row takes the padding."""
     for t in range(len(ratios)):
         store(ratios, t * LANES, broadcast(0))
     dimensions, last = x.shape[1], np.uint32(len(x) - 1)
+    exponents = np.empty((_STRETCH, LANES), np.float32)
     for c in range(len(table)):
         first = c * (dimensions + 1) * LANES
         constant = load(table, first + dimensions * LANES)
-        for at in range(np.intp(starts[c]), np.intp(starts[c + 1]), _TOGETHER):
-            run, prior = frames[at:], bits[at:]
-            t0, t1, t2 = min(run[0], last), min(run[1], last), min(run[2], last)
-            t3, t4, t5 = min(run[3], last), min(run[4], last), min(run[5], last)
-            s0 = s1 = s2 = s3 = s4 = s5 = constant
-            for d in range(dimensions):
-                slope = load(table, first + d * LANES)
-                s0 = multiply_add(broadcast(x[t0, d]), slope, s0)
-                s1 = multiply_add(broadcast(x[t1, d]), slope, s1)
-                s2 = multiply_add(broadcast(x[t2, d]), slope, s2)
-                s3 = multiply_add(broadcast(x[t3, d]), slope, s3)
-                s4 = multiply_add(broadcast(x[t4, d]), slope, s4)
-                s5 = multiply_add(broadcast(x[t5, d]), slope, s5)
-            _add(ratios, run[0], s0 + broadcast(prior[0]))
-            _add(ratios, run[1], s1 + broadcast(prior[1]))
-            _add(ratios, run[2], s2 + broadcast(prior[2]))
-            _add(ratios, run[3], s3 + broadcast(prior[3]))
-            _add(ratios, run[4], s4 + broadcast(prior[4]))
-            _add(ratios, run[5], s5 + broadcast(prior[5]))
+        for start in range(np.intp(starts[c]), np.intp(starts[c + 1]), _STRETCH):
+            count = min(_STRETCH, np.intp(starts[c + 1]) - start)
+            for at in range(0, count, _TOGETHER):
+                run = frames[start + at :]
+                t0, t1, t2 = min(run[0], last), min(run[1], last), min(run[2], last)
+                t3, t4, t5 = min(run[3], last), min(run[4], last), min(run[5], last)
+                s0 = s1 = s2 = s3 = s4 = s5 = constant
+                for d in range(dimensions):
+                    prefetch(x, run[np.uintp(_TOGETHER + d % _AHEAD)] * dimensions + d)
+                    slope = load(table, first + d * LANES)
+                    s0 = multiply_add(broadcast(x[t0, d]), slope, s0)
+                    s1 = multiply_add(broadcast(x[t1, d]), slope, s1)
+                    s2 = multiply_add(broadcast(x[t2, d]), slope, s2)
+                    s3 = multiply_add(broadcast(x[t3, d]), slope, s3)
+                    s4 = multiply_add(broadcast(x[t4, d]), slope, s4)
+                    s5 = multiply_add(broadcast(x[t5, d]), slope, s5)
+                row = at
+                for total in (s0, s1, s2, s3, s4, s5):
+                    exponent = total + broadcast(bits[np.uintp(start + row)])
+                    store(exponents, row * LANES, minimum(maximum(exponent, broadcast(-115)), broadcast(115)))
+                    row += 1
+            # In a loop of its own, the exponential has registers for its constants.
+            for at in range(0, count, 2):
+                a, b = exp2(load(exponents, at * LANES)), exp2(load(exponents, (at + 1) * LANES))
+                place = frames[np.uintp(start + at)] * LANES
+                store(ratios, place, load(ratios, place) + a)
+                place = frames[np.uintp(start + at + 1)] * LANES
+                store(ratios, place, load(ratios, place) + b)
 
 
 @kernel

@@ -28,6 +28,7 @@ GROUP = PANEL
 
 _BLOCK = 16 * ROWS
 _FLUSH = 64 * _BLOCK  # frames summed in float32 before they move to float64
+_FREE = np.uint32(1 << 31)
 _SLACK = np.float32(1e-6)
 LOG2_NEGLIGIBLE = np.float32(-18)  # under a frame's largest posterior
 
@@ -132,7 +133,7 @@ def choose_top(frames: Array, centre: Array, coefficients: Array, best: Array, b
     scores = np.empty((_BLOCK, components), np.float32)
     chosen = np.empty(components + LANES, np.uint32)
     values = np.empty(components + LANES, np.float32)
-    taken = np.empty(components + 1, np.bool_)
+    by_rank = np.empty(components + 1, np.uint32)
     for first in range(0, len(frames), _BLOCK):
         size = min(_BLOCK, len(frames) - first)
         _score_block(frames[first : first + size], centre, coefficients, expanded, scores)
@@ -147,14 +148,15 @@ def choose_top(frames: Array, centre: Array, coefficients: Array, best: Array, b
                 floor = max(floor, values[lane] if reached >= wanted else floor)
             count = _select(scores, t * components, components, floor - abs(floor) * _SLACK - _SLACK, chosen)
             for i in range(count):
-                values[i], taken[i] = scores[t, chosen[i]], False
+                values[i], by_rank[i] = scores[t, chosen[i]], _FREE
             store(values, count, broadcast(-np.inf))
             for i in range(count):
-                rank = 0
-                for at in range(0, count, LANES):
-                    rank += count_bits(bits_where_greater(load(values, at), broadcast(values[i])))
-                while taken[rank]:  # a tie
+                value = broadcast(values[i])
+                rank = count_bits(bits_where_greater(load(values, 0), value))
+                for at in range(LANES, count, LANES):
+                    rank += count_bits(bits_where_greater(load(values, at), value))
+                while by_rank[np.uintp(rank)] != _FREE:  # a tie
                     rank += 1
-                taken[rank] = True
-                if rank < wanted:
-                    best[first + t, rank], below_top[first + t, rank] = chosen[i], values[i] - top
+                by_rank[np.uintp(rank)] = chosen[i]
+            for n in range(min(count, wanted)):
+                best[first + t, n], below_top[first + t, n] = by_rank[n], scores[t, by_rank[n]] - top
