@@ -127,6 +127,15 @@ class Kaldi(tempfile.TemporaryDirectory):
         entries = (b"%04d \0B" % at + _integer(len(each)) + b"".join(each) for at, each in enumerate(frames))
         (self.folder / name).write_bytes(b"".join(entries))
 
+    def sort_selection(self, name):
+        """Kaldi takes ten components whose first and last are nine apart for a run, and scores that run instead."""
+        with (self.folder / "sorted").open("w") as archive:
+            for line in self.run(f"copy-gselect ark:{name} ark,t:-").decode().splitlines():
+                key, _, frames = line.partition(" ")
+                ordered = (" ".join(sorted(frame.split(), key=int)) for frame in frames.split(";"))
+                print(key, " ; ".join(ordered), file=archive)
+        (self.folder / "sorted").replace(self.folder / name)
+
     def write_plda(self, name, plda):
         spread, axes = scipy.linalg.eigh(plda.between, plda.within)
         body = b"".join(_matrix(each, "<f8") for each in (plda.mean, axes.T, spread))

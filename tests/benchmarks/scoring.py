@@ -37,12 +37,12 @@ def likelihood_ratios(work, sessions, per_test, pairs):
             )
             return np.array(printed.split()[1::2], float)
 
-        once, (_, background) = fastest(
-            lambda: (kaldi.run("gmm-gselect --n=10 ubm ark:frames.ark ark:top.ark"), likelihoods("ubm"))
-        )
-        some, adapted = fastest(lambda: [likelihoods(number) for number in range(timed)])
+        once, _ = fastest(lambda: (kaldi.run("gmm-gselect --n=10 ubm ark:frames.ark ark:top.ark"), likelihoods("ubm")))
+        some, _ = fastest(lambda: [likelihoods(number) for number in range(timed)])
+        kaldi.sort_selection("top.ark")
+        expected = [likelihoods(number) for number in range(timed)] - likelihoods("ubm")
     found = scores[:15] if pairs is None else scores.reshape(timed, -1)
-    np.testing.assert_allclose(found, adapted - background, atol=2e-3)  # Kaldi sums likelihoods of -60 in float32
+    np.testing.assert_allclose(found, expected, atol=2e-3)  # Kaldi sums likelihoods of -60 in float32
     return {"supervox": ours, "kaldi": once + some * per_test / timed}  # each model costs Kaldi the same
 
 

@@ -13,7 +13,7 @@ VARIANTS = {
     "2,048 Gaussians": ({"components": 2048}, OF_MIXTURES),
     "19 dimensions": ({"frontend": FrontEnd(cepstra=20, derivatives=0)}, (warping, *OF_MIXTURES)),
     "59 dimensions": ({"frontend": FrontEnd(cepstra=20)}, (warping, *OF_MIXTURES)),
-    "3 s sessions": ({"session_frames": 250}, OF_SESSIONS),
+    "3 s sessions": ({"session_frames": 299}, OF_SESSIONS),  # SIDEKIT warps an even number with the last one twice
     "10 min sessions": ({"session_frames": 50_000}, OF_SESSIONS),
 }
 MODELS = {

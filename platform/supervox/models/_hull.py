@@ -130,19 +130,23 @@ def subtract_weighted_rows(weights: Array, rows: Array, result: Array) -> None:
                 offsets[end], factors[end], used[j] = j * STRIP, -weights[i, j], 1
                 end += 1
         starts[i + 1] = end
-    width = rows.shape[1]
+    in_use, width = np.empty(len(rows), np.intp), rows.shape[1]
+    count = 0
+    for j in range(len(rows)):
+        in_use[count] = j
+        count += used[j]
     whole = width - width % STRIP
     packed = np.empty(len(rows) * STRIP, np.float32)  # one strip of each row in use, to stay in cache
     for strip in range(0, whole, STRIP):
-        for j in range(len(rows)):
-            for lane in range(0, STRIP * used[j], LANES):
+        for j in in_use[:count]:
+            for lane in range(0, STRIP, LANES):
                 store(packed, j * STRIP + lane, load(rows, j * width + strip + lane))
         for i in range(len(weights)):
             at = i * width + strip
             for lane in range(STRIP, 2 * STRIP, LANES):  # the next strip, of this row and of a share of the others
                 prefetch(result, at + lane)
-                for j in range(i, len(rows), len(weights)):
-                    prefetch(rows, j * used[j] * width + strip + lane)
+                for k in range(i, count, len(weights)):
+                    prefetch(rows, in_use[k] * width + strip + lane)
             a, b, c = load(result, at), load(result, at + LANES), load(result, at + 2 * LANES)
             for k in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
                 factor = broadcast(factors[k])

@@ -44,6 +44,7 @@ class Bar:
         self.advance()
 
     def finish(self) -> None:
+        """Take one more step, as the last."""
         if not self.finished:
-            self.total, self._updated = self.done, time.monotonic()
-            self._listener(self)
+            self.total = self.done + 1
+            self.advance()
