@@ -25,3 +25,9 @@ def concatenate(blocks: Iterable[Rows]) -> Rows:
 def ragged(arrays: Iterable[Array]) -> Array:
     """A column whose rows are arrays of unequal length, such as each session's frames."""
     return np.fromiter(arrays, object)
+
+
+def all_finite(values: Array) -> bool:
+    if values.dtype != np.float16:
+        return bool(np.isfinite(values).all())
+    return bool((values.view(np.uint16) & 0x7FFF).max(initial=0) < 0x7C00)  # NumPy would take one value at a time

@@ -14,6 +14,7 @@ from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Verdict
 from supervox.models.supervectors import supervectors, unit_length
 from supervox.models.svm import InseparableError, train_svms
 from supervox.scoring.logistic import fit_log_ratio
+from supervox.systems.encoder import statistics_of
 
 __all__ = ["Calibrator", "Nap", "SparseClassifier", "Svm", "Ubm"]
 
@@ -46,17 +47,14 @@ class Ubm(TransformerMixin, _Estimator):  # type: ignore[misc]
         frames, rng = np.concatenate(_sessions(X)), np.random.default_rng(self.random_state)
         if not 1 <= self.n_components <= (most := len(frames) // em.LEAST_FRAMES_PER_GAUSSIAN):
             raise ValueError(f"n_components is {self.n_components}, and {len(frames)} frames allow 1 to {most}")
-        self.gmm_, _ = em.grow(frames, self.n_components, self.variance_floor, rng)
-        self.log_likelihoods_ = []
-        for _ in range(self.n_passes):
-            self.gmm_, report = em.maximise(self.gmm_, self.gmm_.moments(frames), self.variance_floor, rng)
-            self.log_likelihoods_.append(report.log_likelihood)
+        grown, _ = em.grow(frames, self.n_components, self.variance_floor, rng)
+        self.gmm_, reports = em.refine(grown, frames, self.n_passes, self.variance_floor, rng)
+        self.log_likelihoods_ = [report.log_likelihood for report in reports]
         return self
 
     def transform(self, X: Sequence[Array] | Array) -> Array:
         check_is_fitted(self)
-        count, centred = map(np.array, zip(*map(self.gmm_.statistics, _sessions(X)), strict=True))
-        return supervectors(self.gmm_, count, centred, self.relevance)
+        return supervectors(self.gmm_, **statistics_of(self.gmm_, _sessions(X)), relevance=self.relevance)
 
     def score(self, X: Sequence[Array] | Array, y: object = None) -> float:
         """The mean log-likelihood of a frame."""

@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+from projects import SMALL
 from services.web import http_server
 
 import supervox
@@ -171,3 +172,16 @@ def test_runs_published_systems_and_this_process_agree(project, assert_same_scor
             assert [match.score, match.threshold.value] == pytest.approx(
                 [decided["score"].item(), full.attrs["threshold"]["value"]], abs=1e-3
             )
+
+
+def test_a_published_gallery_goes_by_sound_as_the_run_did(project):
+    mislabelled = pl.when(speaker="synthetic-f10").then(pl.lit("m")).otherwise("gender")
+    project.edit("sessions", lambda table: table.with_columns(gender=mislabelled))
+    (project.catalog / "probes.csv").write_text("session\nsynthetic-f10-1\n")
+    places = {"store": project.store, "out": project.out, "client": project.client}
+    run = supervox.identify("i3a-2008", project.catalog, settings=SMALL, threshold=0, **places)
+    supervox.publish(project.out, system := project.folder / "system", with_models=True, client=project.client)
+    opened = supervox.System.open(system)
+    match = opened.identify(opened.gallery(), project.audio("synthetic-f10-1"), threshold=0)
+    expected = dict(zip(run["candidate"].values[0], run["candidate_score"].values[0], strict=True))
+    assert match.candidates == pytest.approx(expected, abs=1e-3) and expected["synthetic-f10"] > -500

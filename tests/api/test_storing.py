@@ -4,12 +4,13 @@ import shutil
 import stat
 
 import pytest
+import xarray as xr
 from typer.testing import CliRunner
 
 import supervox
 from supervox import SupervoxError
 from supervox.cli import app
-from supervox.corpus.files import Location
+from supervox.storage.files import Location
 from supervox.store.lease import Lease
 from supervox.store.store import Digest, Store
 
@@ -131,6 +132,8 @@ def test_a_run_reads_through_another_store_and_writes_only_its_own(project, base
     }
     assert {each: each.stat().st_mtime_ns for each in baseline.store.rglob("*")} == before
     expected = project.scores()
+    supervox.export("zarr", project.out, vectors := project.folder / "tests.zarr", artifact="tests.f")
+    assert xr.open_zarr(vectors)["vector"].shape == (12, 16 * 47)
     supervox.score(project.out, project.catalog, store=project.store, out=project.out, client=project.client)
     assert project.scores().equals(expected)
     with pytest.raises(SupervoxError, match="not a store to read through"):

@@ -14,13 +14,13 @@ from dataclasses import asdict
 import numpy as np
 
 from supervox.api.workplace import workplace
-from supervox.corpus.files import Location
 from supervox.models.gmm import Gmm
 from supervox.models.supervectors import unit_length
 from supervox.recipes.loading import load_recipe
 from supervox.stages.runner import Runner
 from supervox.stages.sparse import atomiser_node, code_probes, sparse_node
 from supervox.stages.vectors import space_node
+from supervox.storage.files import Location
 from supervox.store import kinds
 from supervox.store.lease import Lease
 from supervox.store.parts import Piece

@@ -18,7 +18,7 @@ from supervox.cluster.needs import Needs
 from supervox.cluster.pool import Pool
 from supervox.cluster.scheduler import own_scheduler
 from supervox.cluster.task import RecomputedError
-from supervox.corpus.files import Location
+from supervox.storage.files import Location
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 

@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_info
 import supervox
 from supervox import SupervoxError
 from supervox.cluster.pool import Pool
-from supervox.corpus.files import Location
+from supervox.storage.files import Location
 from supervox.store.store import Store
 
 PACKAGE = Path(supervox.__file__).parent

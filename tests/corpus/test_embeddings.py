@@ -1,3 +1,5 @@
+import shutil
+
 import kaldiio
 import numpy as np
 import polars as pl
@@ -115,6 +117,7 @@ def script(text):
         (lambda folder: kaldi(folder, {"007": VECTORS}, compression_method=2), "compressed"),
         (cut_short, "cut short"),
         (script("007 embeddings.ark:5"), "no entry at the offset of: 007"),
+        (script("other /gone/embeddings.ark:4"), "has other ids in the place of: other"),
         (script("007 touch ran |"), "commands are never run"),
         (script("007 absent.ark:4"), "absent.ark, which is not found"),
         (lambda folder: np.save(folder / "embeddings.npy", VECTORS), "needs the session id of each row"),
@@ -146,3 +149,18 @@ def test_each_catalog_answers_for_its_own_sessions(tmp_path):
     (tmp_path / "catalog.toml").write_text('background = ["one", "two"]')
     found = (catalog := read_catalog(tmp_path)).embeddings("default", catalog.sessions)
     assert found.ids == ["one/u", "two/u"] and np.array_equal(found.vectors, VECTORS[:2])
+
+
+@pytest.mark.parametrize("layout", [matrix, files, kaldi_recipe])
+def test_a_catalog_in_an_archive_gives_the_same_vectors(tmp_path, layout):
+    (folder := tmp_path / "catalog").mkdir()
+    layout(folder)
+    expected = found_in(folder).vectors
+    catalog = read_catalog(f"zip://catalog::{shutil.make_archive(tmp_path / 'all', 'zip', tmp_path, 'catalog')}")
+    np.testing.assert_array_equal(catalog.embeddings("default", catalog.sessions).vectors, expected)
+
+
+def test_a_matrix_may_have_one_row(tmp_path):
+    np.save(tmp_path / "embeddings.npy", VECTORS[1:2])
+    (tmp_path / "embeddings.txt").write_text("007")
+    np.testing.assert_array_equal(found_in(tmp_path).vectors, VECTORS[1:2])

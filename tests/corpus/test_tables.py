@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from supervox import SupervoxError
-from supervox.corpus.files import Location
 from supervox.corpus.tables import ROW, read_table
+from supervox.storage.files import Location
 
 CLEAN = "model,session\n007,NA\n1e5,José\n"
 ROWS = [("007", "NA"), ("1e5", "José")]

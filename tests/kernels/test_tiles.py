@@ -2,6 +2,7 @@ import numba
 import numpy as np
 import pytest
 
+from supervox.arrays import all_finite
 from supervox.kernels.halves import as_float32
 from supervox.kernels.tiles import multiply, pack_panels
 
@@ -23,3 +24,9 @@ def test_every_half_widens_as_in_numpy():
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(256, 256).T[::2]
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(as_float32(halves), halves.astype(np.float32))
+
+
+def test_every_half_is_known_for_finite_or_not():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    assert all_finite(halves[np.isfinite(halves)]) and all_finite(halves[:0])
+    assert not any(all_finite(np.array([1, each], np.float16)) for each in halves[~np.isfinite(halves)])

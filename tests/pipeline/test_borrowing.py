@@ -14,6 +14,8 @@ def test_borrowed_stages_are_not_trained_and_stay_with_the_system(project, basel
     assert project.scores().equals(baseline.scores())
     assert not {"sample", "statistics"} & set(supervox.show_artifact(project.artifacts()["nap.f"])["ancestors"])
     theirs.unlink()
+    with pytest.raises(SupervoxError, match="which the store lacks"):
+        project.run(recipe=project.out / "resolved-recipe.toml", store=project.folder / "empty")
     supervox.score(project.out, project.catalog, store=project.store, out=project.out, client=project.client)
     assert project.scores().equals(baseline.scores())
     assert not any(b"theirs" in file.read_bytes() for file in project.store.rglob("zarr.json"))

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from projects import SMALL
 
 import supervox
 from supervox import SupervoxError
@@ -87,3 +88,26 @@ def test_overlap_agrees_with_counting_seconds(sessions):
         str(at) for at, each in enumerate(heard) if at and 4 * len(each & heard[0]) > min(len(each), len(heard[0]))
     }
     assert set(audio_leaks(table, protocol, table[1:])["other"]) == expected
+
+
+def train(project, **options):
+    places = {"store": project.store, "out": project.folder / "trained", "client": project.client}
+    return supervox.train("i3a-2008", project.catalog, settings=SMALL, **places, **options)
+
+
+def test_training_alone_refuses_and_drops_what_a_run_would(project):
+    change(project, "synthetic-f10-1", speaker="synthetic-f00")
+    with pytest.raises(SupervoxError, match=r"speakers of the background.*synthetic-f10-1"):
+        train(project)
+    train(project, leaks="drop")
+    score(project, project.folder / "trained")
+    apart = project.scores()
+    project.run(leaks="drop")
+    assert apart.equals(project.scores())
+
+
+def test_probed_strangers_do_not_train(project):
+    project.edit("sessions", lambda table: table.drop("role"))
+    (project.catalog / "probes.csv").write_text("session\nsynthetic-f00-1\n")
+    speakers = set(train(project)["speaker"].values)
+    assert "synthetic-f01" in speakers and "synthetic-f00" not in speakers

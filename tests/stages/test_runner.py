@@ -1,8 +1,8 @@
 from supervox.cluster.pool import Pool
-from supervox.corpus.files import Location
 from supervox.stages import runner
 from supervox.stages.cohorts import mark_speakers
 from supervox.stages.progress import Bar
+from supervox.storage.files import Location
 from supervox.store.lease import Lease
 from supervox.store.store import Store
 

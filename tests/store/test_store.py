@@ -12,7 +12,7 @@ import zarr
 
 import supervox
 from supervox import SupervoxError
-from supervox.corpus.files import Location
+from supervox.storage.files import Location
 from supervox.store import encoding
 from supervox.store.kinds import KINDS, VECTORS
 from supervox.store.lease import Lease

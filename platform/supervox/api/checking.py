@@ -1,6 +1,5 @@
 """Checking a catalog before anything is queued."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,8 +7,7 @@ from supervox.corpus.leaks import LeakPolicy
 from supervox.errors import SupervoxError
 from supervox.pipeline.checkup import Checkup, check_catalog
 from supervox.recipes.loading import load_recipe
-
-type Url = str | os.PathLike[str]
+from supervox.storage.files import Url
 
 
 def check(

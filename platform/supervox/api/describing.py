@@ -2,8 +2,9 @@
 
 from itertools import takewhile
 
-from supervox.api.locating import Settings, Url
-from supervox.recipes.loading import as_toml, built_in, load_recipe
+from supervox.api.locating import Settings
+from supervox.recipes.loading import built_in, in_full
+from supervox.storage.files import Url
 
 
 def list_recipes() -> dict[str, str]:
@@ -17,4 +18,4 @@ def list_recipes() -> dict[str, str]:
 
 def show_recipe(recipe: Url, settings: Settings = None) -> str:
     """Every setting of a built-in recipe or a file, as TOML that works as a recipe."""
-    return as_toml(load_recipe(recipe, settings))
+    return in_full(recipe, settings)

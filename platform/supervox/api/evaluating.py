@@ -1,6 +1,5 @@
 """Judging scores, whoever made them."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.files import Location, cause
 from supervox.corpus.key import Key
 from supervox.corpus.protocol import Lists
 from supervox.corpus.trial_files import is_nist, nist_session, read_trials
@@ -18,8 +16,9 @@ from supervox.report.evaluation import Judge
 from supervox.report.score_files import read_scores
 from supervox.scoring.metrics import Cost
 from supervox.settings import as_list
+from supervox.storage.files import Location, Url, cause
 
-type Url = str | os.PathLike[str]
+type _Respell = Callable[[Iterable[pl.DataFrame]], Iterable[pl.DataFrame]]
 
 
 def evaluate(
@@ -51,8 +50,8 @@ def evaluate(
         from supervox.report import plots  # matplotlib takes a while to import
 
         plots.check_plot_path(path := Path(plot))
-    (batches, calibrated), context = read_scores(scores), _context(catalog, enroll, by)
-    respell = _spelling(scores, key)
+    (batches, calibrated), respell = read_scores(scores), _spelling(scores, key)
+    context = _context(catalog, enroll, by, respell)
     trials = Key(respell(read_trials(Location.of(key), "label")), columns_of(by))
     judge = Judge(trials, context, costs)
     aligned, unused = trials.align(respell(batches), Location.of(scores))
@@ -79,12 +78,12 @@ def compare(first: Url, second: Url, key: Url, *, cost: str = "sre08", catalog: 
     costs, sources = Cost.named(cost), [(read_scores(url), Location.of(url)) for url in (first, second)]
     respell = _spelling(first, second, key)
     trials = Key(respell(read_trials(Location.of(key), "label")))
-    judge = Judge(trials, _context(catalog, None, ()), costs)
+    judge = Judge(trials, _context(catalog, None, (), respell), costs)
     both = [trials.align(respell(batches), source)[0] for (batches, _), source in sources]
     return judge.compare(*both, calibrated=all(calibrated for (_, calibrated), _ in sources))
 
 
-def _spelling(*urls: Url) -> Callable[[Iterable[pl.DataFrame]], Iterable[pl.DataFrame]]:
+def _spelling(*urls: Url) -> _Respell:
     """Beside a NIST file, another tool's `qzaab_A` or `qzaab.sph:A` is the session `qzaab_a`."""
     if not any(is_nist(Location.of(url)) for url in urls if not Path(url).expanduser().is_dir()):
         return lambda batches: batches
@@ -92,9 +91,10 @@ def _spelling(*urls: Url) -> Callable[[Iterable[pl.DataFrame]], Iterable[pl.Data
     return lambda batches: (batch.with_columns(session=session) for batch in batches)
 
 
-def _context(catalog: Url | None, enroll: Url | None, by: Sequence[str]) -> Context:
+def _context(catalog: Url | None, enroll: Url | None, by: Sequence[str], respell: _Respell) -> Context:
     if catalog is None:
         return Context()
     corpus = read_catalog(catalog)
     of_models = any(column.startswith("enrol.") for column in columns_of(by))
-    return Context(corpus.sessions, Lists(corpus, enroll).enrolment if of_models else None)
+    enrolment = Lists(corpus, enroll).enrolment if of_models else None
+    return Context(*respell(table for table in (corpus.sessions, enrolment) if table is not None))

@@ -1,6 +1,5 @@
 """Bringing corpora in, and sending results out."""
 
-import json
 import math
 import os
 from collections.abc import Sequence
@@ -11,11 +10,10 @@ from typing import Any
 import polars as pl
 import xarray as xr
 
-from supervox.api import checking, reading
+from supervox.api import checking
+from supervox.api.locating import find
 from supervox.corpus import bosaris
 from supervox.corpus.catalog import Catalog, held_lists, import_source, read_catalog
-from supervox.corpus.documents import read_bytes, validate
-from supervox.corpus.files import Location
 from supervox.corpus.importers.source import Imported, Source
 from supervox.corpus.importers.writing import absent_audio, require_free, write_catalog
 from supervox.corpus.marks import with_rttm
@@ -26,9 +24,9 @@ from supervox.pipeline.checkup import Checkup
 from supervox.report import exports, submissions
 from supervox.report.score_files import read_scores, write_csv
 from supervox.settings import as_list
-from supervox.store.store import locate
-
-type Url = str | os.PathLike[str]
+from supervox.storage.documents import validate
+from supervox.storage.files import Location, Url
+from supervox.store.dataset import open_dataset
 
 _EXPORTS = (*sorted(submissions.RECORDS), *submissions.TABLES, "kaldi", "bosaris", "ark", "zarr")
 
@@ -170,12 +168,8 @@ def _submit(
 
 
 def _artifact(source: Url, name: str | None) -> xr.Dataset:
-    if locate(source) or not (index := Location.of(source) / "artifacts.json").exists():
-        return reading.open(source)
-    try:
-        urls = dict(json.loads(read_bytes(index)))
-    except (ValueError, TypeError):
-        raise SupervoxError(f"{index} is damaged. Run again to rewrite it") from None
-    if name not in urls:
-        raise SupervoxError(f"Name one of the run's artifacts with --artifact: {listing(urls)}")
-    return reading.open(urls[name])
+    if (found := find(source)) is None:
+        raise SupervoxError(f"{Location.of(source)} is neither an artifact nor the output folder of a run")
+    if "" not in found.named and name not in found.named:
+        raise SupervoxError(f"Name one of the run's artifacts with --artifact: {listing(found.named)}")
+    return open_dataset(found.store, found.named.get(name or "", found.root))

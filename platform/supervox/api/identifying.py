@@ -1,10 +1,8 @@
 """Saying who speaks, or that it is nobody known."""
 
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-import xarray as xr
-
-from supervox.api.locating import Settings, Url, Urls, own_store, recipe_or_system
+from supervox.api.locating import Settings, Urls, own_store, recipe_or_system
 from supervox.api.running import carry_out, title_of
 from supervox.api.workplace import Options
 from supervox.corpus.catalog import read_catalog
@@ -12,6 +10,10 @@ from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.probes import ProbeLists
 from supervox.pipeline.acceptance import Policy
 from supervox.pipeline.plan import Plan
+from supervox.storage.files import Url
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def identify(
@@ -31,7 +33,7 @@ def identify(
     leaks: LeakPolicy = "refuse",
     read_through: Urls = (),
     **options: Unpack[Options],
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """Enrol a gallery, and name the speaker of each probe or reject it.
 
     Args:

@@ -1,22 +1,20 @@
 """From what a user names, to recipes, systems and stores."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError
 from supervox.pipeline.trained import Trained, open_system
 from supervox.recipes.loading import built_in, load_recipe
 from supervox.recipes.recipe import Recipe
 from supervox.report.run_files import named_urls, other_stores
 from supervox.settings import as_list
+from supervox.storage.files import Location, Url
 from supervox.store.package import find_package
 from supervox.store.store import Digest, Store, locate
 
-type Url = str | os.PathLike[str]
 type Urls = Url | Sequence[Url]
 type Settings = Mapping[str, Any] | None
 
@@ -62,17 +60,16 @@ def require_system(url: Url, store: Store | None = None) -> tuple[Trained, Store
 def recipe_or_system(
     source: Url, store: Store, settings: Settings, *calibration: Url | None
 ) -> tuple[Recipe | Trained, Store]:
-    """A built-in recipe's name wins over a folder's."""
-    name = str(Location.of(source)).lower()
-    if (
-        str(source).lower() in built_in()
-        or name.endswith(".toml")
-        or not (Path(source).expanduser().is_dir() or find(source))
-    ):
+    if names_recipe(source) or not (Path(source).expanduser().is_dir() or find(source)):
         return with_borrowed(load_recipe(source, calibrating(settings, calibration[-1])), store)
     if settings or any(calibration):
         raise SupervoxError(f"{Location.of(source)} is trained already, so it takes no settings or calibration lists")
     return require_system(source, store)
+
+
+def names_recipe(source: Url) -> bool:
+    """A built-in recipe's name wins over a folder's."""
+    return str(source).lower() in built_in() or Location.of(source).name.lower().endswith(".toml")
 
 
 def calibrating(settings: Settings, calibration_trials: Url | None) -> Settings:
@@ -86,7 +83,11 @@ def with_borrowed(recipe: Recipe, store: Store) -> tuple[Recipe, Store]:
         nonlocal store
         if isinstance(value, dict):
             return {key: resolved(each, borrowing or key == "borrow") for key, each in value.items()}
-        if not (borrowing and isinstance(value, str)) or re.fullmatch("[0-9a-f]{64}", value):
+        if not (borrowing and isinstance(value, str)):
+            return value
+        if re.fullmatch("[0-9a-f]{64}", value):
+            if not Store(store.home_of(Digest(value))).holds(Digest(value)):
+                raise SupervoxError(f"The recipe borrows from {value}, which the store lacks. Put its URL in its place")
             return value
         if (found := find(value)) is None:
             raise SupervoxError(f"Cannot borrow from {Location.of(value)}: it is neither an artifact nor a system")

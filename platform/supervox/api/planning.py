@@ -6,14 +6,14 @@ from dataclasses import asdict
 import fsspec
 import polars as pl
 
-from supervox.api.locating import Settings, Url, Urls, own_store, recipe_or_system
+from supervox.api.locating import Settings, Urls, own_store, recipe_or_system
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.files import Location
 from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.protocol import Lists
 from supervox.pipeline.plan import Plan
 from supervox.pipeline.rehearsal import Rehearsal
+from supervox.storage.files import Location, Url
 from supervox.store.lease import Lease
 from supervox.store.store import Store
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from supervox.api.locating import Url, find
+from supervox.api.locating import find
 from supervox.api.workplace import workplace
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 from supervox.pipeline.publishing import Contents, Publisher
 from supervox.pipeline.trained import open_system
 from supervox.report.card import write_card
-from supervox.report.run_files import METRICS, read_json
+from supervox.report.run_files import METRICS, MODELS, read_json
 from supervox.stages.runner import Runner
+from supervox.storage.files import Location, Url
 from supervox.store.copying import copy_package
 from supervox.store.lease import Lease
 from supervox.store.package import CARD, Package, draft
@@ -55,7 +55,7 @@ def publish(
         store = replace(scratch, sources=(found.store.location, *found.store.others))
         with workplace(store, workers=workers, client=client, progress=progress) as place, Lease(store) as lease:
             publisher = Publisher(Runner(store, place.pool, lease, place.progress), trained, package, contents)
-            parents = publisher.parents(found.named)
+            parents = publisher.parents(found.named, read_json(Path(out).expanduser() / MODELS))
         metrics = read_json(Path(out).expanduser() / METRICS)
         card = write_card(trained, publisher.recipe(), contents, publisher.kinds_written, metrics)
         package.write({CARD: card.encode()})

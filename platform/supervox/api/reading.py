@@ -1,24 +1,21 @@
 """Opening artifacts and audio."""
 
-import os
 from collections.abc import Sequence
 
 import xarray as xr
 
 from supervox.arrays import Array
 from supervox.corpus.audio import decode
-from supervox.corpus.documents import read_bytes
-from supervox.corpus.files import Location
 from supervox.corpus.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.settings import as_list
+from supervox.storage.documents import read_bytes
+from supervox.storage.files import Location, Url
 from supervox.store.dataset import open_dataset
 from supervox.store.store import Store, locate
 
 
-def open(
-    url: str | os.PathLike[str], *, read_through: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = ()
-) -> xr.Dataset:
+def open(url: Url, *, read_through: Sequence[Url] | Url = ()) -> xr.Dataset:
     """Any artifact named in artifacts.json, its parts joined, as one lazy Dataset.
 
     Nothing outside its store is read, except in the stores named by `read_through`, as they were for its run.
@@ -29,7 +26,7 @@ def open(
     return open_dataset(Store(home, tuple(map(Location.of, as_list(read_through)))), digest)
 
 
-def read_audio(url: str | os.PathLike[str], side: str | None = None) -> tuple[Array, int]:
+def read_audio(url: Url, side: str | None = None) -> tuple[Array, int]:
     """A file's samples, as float32 at full scale 1, and its rate. `side` is "a" or "b"."""
     location = Location.of(url)
     try:

@@ -3,24 +3,25 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
-import xarray as xr
 
-from supervox.api.locating import Settings, Url, Urls, calibrating, own_store, require_system, with_borrowed
+from supervox.api.locating import Settings, Urls, calibrating, own_store, require_system, with_borrowed
 from supervox.api.workplace import Options, workplace
 from supervox.corpus import synthetic
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.files import Location
 from supervox.corpus.leaks import LeakPolicy
 from supervox.corpus.protocol import Lists
 from supervox.errors import SupervoxError
 from supervox.pipeline.plan import Plan
 from supervox.recipes.loading import load_recipe, load_sweep
-from supervox.report.folder import OutputFolder
-from supervox.report.results import evaluate_run
+from supervox.report.run_files import claim_folder
+from supervox.storage.files import Location, Url
 from supervox.store.store import Store
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 DEMO_SETTINGS = {"ubm.components": 32, "nap.rank": 8, "part_minutes": 5}
 
@@ -39,7 +40,7 @@ def run(
     leaks: LeakPolicy = "refuse",
     read_through: Urls = (),
     **options: Unpack[Options],
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """Train a system on the catalog's background, then score its trials.
 
     Args:
@@ -93,7 +94,7 @@ def train(
     leaks: LeakPolicy = "refuse",
     read_through: Urls = (),
     **options: Unpack[Options],
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """Train a system, as `run` does. Pass `out` to `score` to use it.
 
     Returns the sessions and speakers that it was trained on, with its `artifacts` in the attributes.
@@ -117,7 +118,7 @@ def score(
     leaks: LeakPolicy = "refuse",
     read_through: Urls = (),
     **options: Unpack[Options],
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """Score trials, as `run` does, with a trained system: a published one, or an earlier output folder."""
     (trained, stores), corpus = require_system(system, own_store(store, read_through)), read_catalog(catalog)
     plan = Plan(trained, corpus, Lists(corpus, enroll, trials), scoring=True, leaks=leaks)
@@ -143,7 +144,10 @@ def sweep(
     `vary` multiplies the variants by values of settings, such as `{"nap.rank": [0, 32, 64]}`.
     The other arguments are those of `run`.
     """
-    recipes, corpus, folder = load_sweep(recipe, settings, vary), read_catalog(catalog), OutputFolder(out)
+    from supervox.report.folder import OutputFolder
+    from supervox.report.results import evaluate_run
+
+    recipes, corpus, folder = load_sweep(recipe, settings, vary), read_catalog(catalog), OutputFolder(claim_folder(out))
     lists = Lists(corpus, enroll, trials)
     if (key := lists.trials) is None or "label" not in key.columns or key["label"].n_unique() < 2:
         raise SupervoxError("A sweep compares error rates, so it needs a trial list with both labels")
@@ -151,7 +155,7 @@ def sweep(
         name: f"{number:02}-" + re.sub(r"[^\w.]+", "-", name.lower())[:60].strip("-")
         for number, name in enumerate(recipes, 1)
     }
-    folders = {name: OutputFolder(folder.path / names[name]) for name in recipes}
+    folders = {name: OutputFolder(claim_folder(folder.path / names[name])) for name in recipes}
     stores, plans, evaluations = own_store(store, read_through), {}, {}
     for name, each in recipes.items():
         resolved, stores = with_borrowed(each, stores)
@@ -170,9 +174,9 @@ def sweep(
     return folder.write_sweep(title_of(recipe, catalog), evaluations, names)
 
 
-def demo(out: Url = "supervox-demo", **options: Unpack[Options]) -> xr.Dataset:
+def demo(out: Url = "supervox-demo", **options: Unpack[Options]) -> "xr.Dataset":
     """Generate synthetic voices in `out`, and run a small `i3a-2008` on them."""
-    folder = OutputFolder(out).path
+    folder = claim_folder(out)
     synthetic.write_corpus(catalog := folder / "synthetic-corpus")
     return run("i3a-2008", catalog, store=folder / "store", out=folder, settings=DEMO_SETTINGS, **options)
 
@@ -181,8 +185,12 @@ def title_of(source: Url, catalog: Url) -> str:
     return " on ".join(Path(str(Location.of(each))).name for each in (source, catalog))
 
 
-def carry_out(plan: Plan, title: str, store: Store, out: Url, options: Options) -> xr.Dataset:
-    folder = OutputFolder(out)
-    with workplace(store, **options) as place:
-        evaluation = evaluate_run(outcome := plan.carry_out(place))
-    return folder.write_run(title, outcome, evaluation)
+def carry_out(plan: Plan, title: str, store: Store, out: Url, options: Options) -> "xr.Dataset":
+    folder = claim_folder(out)
+    with workplace(store, ["supervox.report.folder"], **options) as place:
+        outcome = plan.carry_out(place)
+        from supervox.report.folder import OutputFolder
+        from supervox.report.results import evaluate_run
+
+        evaluation = evaluate_run(outcome)
+    return OutputFolder(folder).write_run(title, outcome, evaluation)

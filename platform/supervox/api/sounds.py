@@ -6,12 +6,11 @@ from numbers import Real
 
 import numpy as np
 
-from supervox.api.locating import Url
 from supervox.api.reading import read_audio
 from supervox.arrays import Array
 from supervox.corpus.embeddings import faults_of
-from supervox.corpus.files import Location
 from supervox.errors import AudioError, SupervoxError
+from supervox.storage.files import Location, Url
 
 type Audio = Url | tuple[Array, int]
 """A mono file, or mono samples with their rate, as `read_audio` gives them."""

@@ -6,14 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from supervox.api.locating import Url, find
+from supervox.api.locating import find
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.files import Location
-from supervox.corpus.overlap import overlapped
 from supervox.corpus.protocol import with_speakers
 from supervox.errors import SupervoxError, listing
 from supervox.report.run_files import sweep_metrics
 from supervox.settings import as_list
+from supervox.storage.files import Location, Url
+from supervox.storage.overlap import overlapped
 from supervox.store import kinds, lineage, verifying
 from supervox.store.collecting import unused
 from supervox.store.copying import Copied, copy_artifacts, copy_package

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 import supervox
-from supervox.api.locating import Url
+from supervox.api.locating import names_recipe
 from supervox.api.workplace import Options
 from supervox.cluster.description import Batch, Kubernetes, describe
 from supervox.cluster.submission import Submission, submit_to_batch
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError, listing
 from supervox.recipes.loading import load_recipe, load_sweep
-from supervox.report.folder import OutputFolder
+from supervox.report.run_files import claim_folder
 from supervox.settings import as_list
+from supervox.storage.files import Location, Url
 
 COMMANDS = ("run", "train", "score", "sweep", "identify")
 
@@ -59,7 +59,7 @@ def submit(
 
             return submit_to_kubernetes(description, words, os.fspath(store), os.fspath(out), dry_run=dry_run)
         case Batch() as description:
-            folder = OutputFolder(out).path.absolute()
+            folder = claim_folder(out).absolute()
             if not dry_run:
                 _check_input(command, source, catalog, options)
             return submit_to_batch(description, _public(Location.of(cluster).url), words, folder, dry_run=dry_run)
@@ -78,7 +78,7 @@ def _check_input(command: str, source: Url, catalog: Url, options: Mapping[str, 
     """A typing mistake should not wait its turn in the queue."""
     if command == "sweep":
         load_sweep(source, options.get("settings"), options.get("vary"))
-    elif command in ("run", "train"):
+    elif command in ("run", "train") or (command == "identify" and names_recipe(source)):
         load_recipe(source, options.get("settings"))
     read_catalog(catalog)
 

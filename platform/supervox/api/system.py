@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from supervox.api.locating import Url, require_system
+from supervox.api.locating import require_system
 from supervox.api.sounds import Recording, each_recording, read_recording
 from supervox.arrays import Array
-from supervox.corpus.files import Location
 from supervox.corpus.selection import Selection
 from supervox.errors import SupervoxError
 from supervox.pipeline.acceptance import Policy, Threshold
@@ -20,6 +19,7 @@ from supervox.pipeline.impostors import open_impostors
 from supervox.pipeline.trained import Trained
 from supervox.recipes.design import OutsideEmbeddings
 from supervox.report.summaries import Table, as_html, threshold_note
+from supervox.storage.files import Location, Url
 from supervox.store.package import POINTER, draft, find_package, is_zip, pointer_to, write_zip
 from supervox.store.store import Store
 from supervox.systems.interface import UnusableRowsError

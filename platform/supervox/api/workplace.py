@@ -2,15 +2,15 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypedDict
 
-from supervox.api.locating import Url
 from supervox.cluster.pool import Pool
 from supervox.devices import DeviceName
 from supervox.pipeline.plan import Workplace
 from supervox.report.progress import show_progress
+from supervox.storage.files import Url
 from supervox.store.package import POINTER
 from supervox.store.store import Store
 
@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
 @contextmanager
 def workplace(
     store: Store,
+    meanwhile: Sequence[str] = (),
+    /,
     *,
     skip_bad: bool = False,
     workers: int | None = None,
@@ -46,7 +48,7 @@ def workplace(
 
     with (
         show_progress(wanted=progress) as listener,
-        Pool(client, workers, _STAGES, cluster=cluster, device=device, say=say) as pool,
+        Pool(client, workers, _STAGES, cluster=cluster, device=device, say=say, meanwhile=meanwhile) as pool,
     ):
         # The run's lease is new, so it tells the store from a node's own folder of the same name.
         pool.require_file(f"the store {store.location}", store.location / f"leases/{store.visit}.json")

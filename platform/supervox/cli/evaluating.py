@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import supervox
+from supervox.cli.options import AsJson, Enroll
 from supervox.report.summaries import Table, as_text, comparison_tables, evaluation_tables, method_note
 
 app = typer.Typer()
@@ -22,7 +23,6 @@ Key = Annotated[
 ]
 Cost = Annotated[str, typer.Option(metavar="NAME", help="sre08, sre10, voxceleb, or MISS,FALSE_ALARM,PRIOR.")]
 Catalog = Annotated[str | None, typer.Option(metavar="URL", help="A catalog, for speakers and conditions.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 By = Annotated[
     list[str] | None,
     typer.Option(
@@ -30,7 +30,6 @@ By = Annotated[
         help="Report by a column of the key or the catalog; enrol.COLUMN is the model's, and A,B crosses two.",
     ),
 ]
-Enroll = Annotated[str | None, typer.Option(metavar="FILE", help="An enrolment list, instead of the catalog's.")]
 Plot = Annotated[str | None, typer.Option(metavar="FILE", help="Write the DET plot as PDF, PNG or SVG.")]
 
 

@@ -28,7 +28,7 @@ Device = Annotated[Literal["cpu", "cuda"], typer.Option(help="With cuda, each wo
 ReadThrough = Annotated[
     list[str] | None, typer.Option(metavar="URL", help="Another store to take results from; never written; repeatable.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Leaks = Annotated[
     Literal["refuse", "drop", "allow"],
     typer.Option(help="If evaluated speakers also train the system: stop, drop them from the background, or go on."),

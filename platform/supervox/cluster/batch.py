@@ -31,8 +31,8 @@ from supervox.cluster.fleet import Fleet, JobsFailError, Queue
 from supervox.cluster.scheduler import orders_for_workers, own_scheduler
 from supervox.cluster.watch import RESUME, Cluster
 from supervox.cluster.worker import RETIRING
-from supervox.corpus.files import cause
 from supervox.errors import SupervoxError
+from supervox.storage.files import cause
 
 _LIFETIME_SHARE = 0.9
 _STEP_SECONDS = 0.25

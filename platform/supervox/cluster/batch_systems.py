@@ -53,7 +53,9 @@ def job_script(
     """A job that runs the command in the folder. Only `setup` and `directives` are taken as code."""
     job = _job(batch, name)
     lines = [f"mkdir -p {_quoted(log.parent)}"] if make_folder else []
-    lines += [f"exec >>{_quoted(log)} 2>&1", f"cd {_quoted(folder)} || exit", *batch.setup]
+    lines += [f"exec >>{_quoted(log)} 2>&1", f"cd {_quoted(folder)} || exit"]
+    # HTCondor's lines become one, which a comment would end.
+    lines += [f"eval {_quoted(line)}" if batch.kind == "htcondor" else line for line in batch.setup]
     lines.append(" ".join(["exec", *map(_quoted, command)]))
     if batch.kind != "htcondor":
         return "\n".join([job.shebang, job.job_header, "", *lines, ""])

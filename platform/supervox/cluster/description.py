@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from dask.utils import parse_bytes, parse_timedelta
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from supervox.corpus.documents import read_toml, validate
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError, listing
 from supervox.settings import Settings, as_list
+from supervox.storage.documents import read_toml, validate
+from supervox.storage.files import Location, Url
 
 MOST_LOCAL_WORKERS = 1024
 
@@ -171,7 +171,7 @@ _KINDS: dict[str, type[Description]] = {
 }
 
 
-def describe(cluster: str | os.PathLike[str]) -> Description:
+def describe(cluster: Url) -> Description:
     if _ADDRESS.fullmatch(text := os.fspath(cluster).strip()):
         return Remote(address=text.rstrip("/"))
     if re.match("(tcp|tls)://", text):

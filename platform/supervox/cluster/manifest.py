@@ -6,7 +6,8 @@ from typing import Any
 from supervox.cluster.description import Kubernetes
 from supervox.cluster.scheduler import ALLOWED_FAILURES
 from supervox.cluster.slots import ALLOCATOR, ONE_THREAD
-from supervox.corpus.documents import merge
+from supervox.errors import SupervoxError, listing
+from supervox.storage.documents import merge
 
 type Manifest = dict[str, Any]
 
@@ -125,4 +126,6 @@ def _pod(cluster: Kubernetes, container: Manifest) -> Manifest:
     spec: Manifest = {"securityContext": user | {"seccompProfile": {"type": "RuntimeDefault"}}}
     if cluster.service_account:
         spec["serviceAccountName"] = cluster.service_account
+    if own := cluster.pod.keys() & {"containers", "volumes"}:
+        raise SupervoxError(f"[pod] cannot set {listing(sorted(own))}, which supervox fills in")
     return merge(spec, cluster.pod) | {"containers": [container], "volumes": volumes}

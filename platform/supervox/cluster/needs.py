@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
-from supervox.corpus.files import Location, cause
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
+from supervox.storage.files import Location, cause
 
 _MOST_SAMPLES = 16
 _ROOT_DEPTH = 4  # far enough down a path to tell mounts and buckets apart

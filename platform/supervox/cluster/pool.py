@@ -1,7 +1,6 @@
 """Handing tasks to a cluster: a bounded map, a reduction in a fixed order, and branches side by side."""
 
 import operator
-import os
 import threading
 import uuid
 import weakref
@@ -9,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import partial, reduce
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from supervox.cluster import task
@@ -24,9 +24,9 @@ from supervox.cluster.watch import (
     workers_keep_dying,
     workers_of,
 )
-from supervox.corpus.files import Location
 from supervox.devices import DeviceName, count_gpus
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location, Url
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -46,10 +46,12 @@ class Pool:
         workers: int | None = None,
         preload: Sequence[str] = (),
         *,
-        cluster: str | os.PathLike[str] | None = None,
+        cluster: Url | None = None,
         device: DeviceName = "cpu",
         say: Callable[[str], None] = lambda _: None,
+        meanwhile: Sequence[str] = (),
     ) -> None:
+        """Workers import the modules of `preload` as they start, and this process those of `meanwhile`."""
         if sum(each is not None for each in (client, workers, cluster)) > 1:
             raise SupervoxError("Give a number of workers, a cluster or a client, but only one of them")
         if workers is not None and not 1 <= workers <= MOST_LOCAL_WORKERS:
@@ -61,6 +63,7 @@ class Pool:
             gpus = count_gpus()
             self._description = local.model_copy(update={"workers": local.workers or gpus})
         self._given, self._preload, self._say, self._device = client, preload, say, device
+        self._meanwhile = meanwhile
         self._needs = None if client is None and isinstance(self._description, Local) else Needs(software())
         self._started: tuple[Cluster, Watch] | None = None
         self._resources = ExitStack()
@@ -228,9 +231,12 @@ class Pool:
 
             return adopt(self._given)
         try:
-            return self._resources.enter_context(start(self._description, self._preload, self._abort, self._say))
+            cluster = self._resources.enter_context(start(self._description, self._preload, self._abort, self._say))
         except (OSError, RuntimeError, ValueError) as error:
             raise SupervoxError(f"Cannot start the cluster: {error.__cause__ or error}") from None
+        for module in self._meanwhile:
+            import_module(module)
+        return cluster
 
     def _abort(self, failure: BaseException) -> None:
         with self._lock:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from supervox.cluster.batch_systems import SYSTEMS, check_settings, job_script, require_programs, submit_job
 from supervox.cluster.description import Batch
-from supervox.corpus.files import cause
 from supervox.errors import SupervoxError
+from supervox.storage.files import cause
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from supervox.corpus.documents import read_bytes
-from supervox.corpus.files import Location
 from supervox.corpus.tables import with_origin
 from supervox.errors import SupervoxError
+from supervox.storage.documents import read_bytes
+from supervox.storage.files import Location
 
 MAGIC = b"\x89HDF"
 MOST_CELLS = 2_000_000_000

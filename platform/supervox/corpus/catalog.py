@@ -9,22 +9,21 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.documents import merge, read_toml, validate
 from supervox.corpus.embedding_files import SUFFIXES
 from supervox.corpus.embeddings import Found, find_embeddings
-from supervox.corpus.files import Location
 from supervox.corpus.importers import read_source
 from supervox.corpus.importers.drawing import with_gallery, with_protocol
 from supervox.corpus.importers.source import Imported, Source
 from supervox.corpus.marks import with_rttm
-from supervox.corpus.overlap import overlapped
 from supervox.corpus.session_table import MOST_SESSIONS, read_sessions, standard_sessions
-from supervox.corpus.tables import FILE, ROW, HeldTable, refuse, with_origin
+from supervox.corpus.tables import FILE, LISTS, ROW, HeldTable, refuse, with_origin
 from supervox.errors import SupervoxError, listing
 from supervox.settings import Settings, as_list
+from supervox.storage.documents import merge, read_toml, validate
+from supervox.storage.files import Location, Url
+from supervox.storage.overlap import overlapped
 
 DEFAULT_EMBEDDINGS = "default"
-LISTS = ("enroll", "trials", "probes")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _DEEPEST = 20
 
@@ -77,7 +76,7 @@ class Catalog:
         return found
 
 
-def read_catalog(url: str | os.PathLike[str]) -> Catalog:
+def read_catalog(url: Url) -> Catalog:
     """Read a folder that holds sessions.csv or catalog.toml, or either file itself."""
     location, parts = Location.of(url), _Parts()
     lists = parts.collect(location, ())
@@ -185,7 +184,7 @@ def _embedding_files(folder: Location, named: object) -> dict[str, tuple[Locatio
 
 def _describe(location: Location) -> tuple[Location, CatalogFile]:
     """A catalog's folder, and what it says of itself."""
-    suffix = os.path.splitext(str(location))[1].lower()
+    suffix = os.path.splitext(location.name)[1].lower()
     if suffix == ".toml":
         return location.parent, validate(CatalogFile, read_toml(location), location)
     if suffix in _TABLE_SUFFIXES:

@@ -10,9 +10,9 @@ from typing import IO, NamedTuple
 
 import polars as pl
 
-from supervox.corpus.documents import encoding_of
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError, listing
+from supervox.storage.documents import encoding_of
+from supervox.storage.files import Location
 
 BATCH_BYTES = 32 << 20
 

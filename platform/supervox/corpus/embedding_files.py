@@ -12,13 +12,13 @@ import polars as pl
 import polars.selectors as cs
 
 from supervox.arrays import Array
-from supervox.corpus.documents import read_bytes
-from supervox.corpus.files import Location
 from supervox.corpus.kaldi_archive import read_vectors
 from supervox.corpus.lines import read_lines
-from supervox.corpus.overlap import overlapped
 from supervox.corpus.tables import refuse, standard_names
 from supervox.errors import SupervoxError, listing
+from supervox.storage.documents import read_bytes
+from supervox.storage.files import Location
+from supervox.storage.overlap import overlapped
 
 SUFFIXES = ".scp", ".ark", ".npz", ".npy", ".parquet"
 MOST_VALUES = 4096
@@ -52,7 +52,7 @@ def read_embeddings(location: Location) -> Embeddings:
         ".npy": _read_npy,
         ".parquet": _read_parquet,
     }
-    suffix = posixpath.splitext(str(location))[1].lower()
+    suffix = posixpath.splitext(location.name)[1].lower()
     try:
         found = readers.get(suffix, _read_folder)(location)
     except (ValueError, EOFError, OSError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
@@ -98,19 +98,27 @@ def _read_script(location: Location) -> Embeddings:
         entries = read_vectors(_bytes(archive := _find_archive(location, name)))
         offset = pl.col("at").cast(pl.Int64)
         refuse(rows, ~offset.is_in(list(entries)), f"{archive} has no entry at the offset of", "id")
+        if archive not in _places(location, name):  # another archive of that name would have the same offsets
+            keys = offset.replace_strict({at: key for at, (key, _) in entries.items()})
+            refuse(rows, keys != pl.col("id"), f"{name} is gone, and {archive} has other ids in the place of", "id")
         ids += rows["id"].to_list()
         vectors += [entries[at][1] for at in rows.select(offset).to_series()]
     return Embeddings.stacked(ids, vectors, location)
 
 
-def _find_archive(script: Location, name: str) -> Location:
-    """Kaldi's paths start at the recipe's folder, somewhere above the script. If both were moved, they lie together."""
+def _places(script: Location, name: str) -> list[Location]:
+    """Kaldi's paths start at the recipe's folder, somewhere above the script."""
     name = name.replace("\\", "/")
-    places = [script.parent / ("../" * height) / name for height in range(name.count("/") + 1)]
-    for place in dict.fromkeys([script.parent / name, *places, script.parent / posixpath.basename(name)]):
+    heights = range(1 if posixpath.isabs(name) or "://" in name else max(name.count("/"), 2) + 1)
+    return [script.parent / ("../" * height + name) for height in heights]
+
+
+def _find_archive(script: Location, name: str) -> Location:
+    """If both were moved, they lie together."""
+    for place in [*_places(script, name), script.parent / posixpath.basename(name.replace("\\", "/"))]:
         if place.exists():
             return place
-    raise SupervoxError(f"{script} names the archive {name}, which is not found from its folder or any above")
+    raise SupervoxError(f"{script} names the archive {name}, which is not found from its folder or those just above")
 
 
 def _read_npz(location: Location) -> Embeddings:
@@ -130,10 +138,10 @@ def _read_npz(location: Location) -> Embeddings:
 
 def _read_npy(location: Location) -> Embeddings:
     """Rows are never matched to sessions by their order alone."""
-    stem = posixpath.basename(str(location))[:-4]
-    if not (names := location.parent / (stem + (".TXT" if str(location).endswith(".NPY") else ".txt"))).exists():
+    stem = location.name[:-4]
+    if not (names := location.parent / (stem + (".TXT" if location.name.endswith(".NPY") else ".txt"))).exists():
         raise SupervoxError(f"{location} needs the session id of each row, one to a line, in {names}")
-    return Embeddings(read_lines(names)["line"].to_list(), _load(location).squeeze())
+    return Embeddings(read_lines(names)["line"].to_list(), np.atleast_2d(_load(location).squeeze()))
 
 
 def _read_folder(location: Location) -> Embeddings:

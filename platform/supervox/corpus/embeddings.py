@@ -9,9 +9,9 @@ import polars as pl
 
 from supervox.arrays import Array
 from supervox.corpus.embedding_files import Embeddings, read_embeddings, require_one_size
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
+from supervox.storage.files import Location
 
 _LARGEST = 1e15  # beyond it, squares overflow float32; under its inverse, they vanish
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from supervox.corpus.documents import encoding_of, read_bytes
-from supervox.corpus.files import Location
 from supervox.corpus.tables import FILE, ROW, refuse, with_origin
 from supervox.errors import SupervoxError
+from supervox.storage.documents import encoding_of, read_bytes
+from supervox.storage.files import Location
 
 WORD, CELL = r"\S+", r"[^\s,]+"
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.files import Location
 from supervox.corpus.lines import read_lines, split_fields, with_numbers
 from supervox.corpus.tables import refuse
 from supervox.errors import SupervoxError, listing
+from supervox.storage.files import Location
 
 NO_SPEECH = "none"
 STEM = r"([^/]*?)(?:\.\w+)?(?:::.*)?$"

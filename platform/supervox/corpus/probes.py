@@ -5,10 +5,10 @@ from functools import cached_property
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.files import Location
 from supervox.corpus.protocol import Lists, ListUrl, Protocol
-from supervox.corpus.tables import read_batches, refuse
+from supervox.corpus.tables import refuse
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location
 
 
 class ProbeLists(Lists):
@@ -16,22 +16,14 @@ class ProbeLists(Lists):
 
     def __init__(self, catalog: Catalog, enroll: ListUrl, probes: ListUrl, *calibration: ListUrl) -> None:
         super().__init__(catalog, enroll, None, *calibration)
-        self._probe_lists = catalog.lists["probes"] if probes is None else [Location.of(probes)]
+        if probes is not None:
+            self._probe_lists = [Location.of(probes)]
 
     @cached_property
     def trials(self) -> pl.DataFrame:
-        """A session may be repeated, so that a trial list can serve."""
-        if not self._probe_lists:
+        if self.probes is None:
             raise SupervoxError(f"{self._catalog.location} has no probes.csv. Add one, or name a list with --probes")
-        batches = (
-            batch for each in self._probe_lists for batch in read_batches(each, ["session"], header_optional=True)
-        )
-        table = pl.concat(
-            (each.unique("session", keep="first", maintain_order=True) for each in batches), how="diagonal"
-        )
-        unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
-        refuse(table, unknown, "sessions that the catalog lacks", "session")
-        return table.unique("session", keep="first", maintain_order=True)
+        return self.probes
 
     def protocol(self, trained_on: pl.DataFrame) -> Protocol:
         enrolment = self._require(self.enrolment, "--enroll")

@@ -1,6 +1,5 @@
 """Who trains, who enrols and what is tested: a catalog's lists, read and checked against it."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.files import Location
-from supervox.corpus.tables import LABELS, read_table, refuse, standardise
+from supervox.corpus.tables import LABELS, read_batches, read_table, refuse, standardise
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location, Url
 
-type ListUrl = str | os.PathLike[str] | None
+type ListUrl = Url | None
 
 _PAIR = pl.col("model").hash(1) ^ pl.col("session").hash(2)
 """A number for a trial. It finds the few rows whose text is worth comparing."""
@@ -27,6 +26,11 @@ class Protocol:
     @cached_property
     def sessions(self) -> pl.Series:
         return pl.concat([self.enrolment["session"], self.tests]).unique()
+
+    @cached_property
+    def models(self) -> dict[str, list[str]]:
+        """Each one's sessions, in order."""
+        return dict(self.enrolment.group_by("model").agg(pl.col("session").sort()).sort("model").iter_rows())
 
     @classmethod
     def listed(cls, enrolment: pl.DataFrame, trials: pl.DataFrame) -> "Protocol":
@@ -81,6 +85,7 @@ class Lists:
         self._catalog = catalog
         self._enroll = catalog.lists["enroll"] if enroll is None else [Location.of(enroll)]
         self._trial_lists = catalog.lists["trials"] if trials is None else [Location.of(trials)]
+        self._probe_lists = catalog.lists["probes"]
         self._calibration = calibration_enroll, calibration_trials
 
     def background(self) -> pl.DataFrame:
@@ -88,7 +93,7 @@ class Lists:
         sessions = self._catalog.sessions
         chosen = pl.col("role") == "background"
         if sessions["role"].has_nulls():
-            lists = [table["session"] for table in (self.enrolment, self.trials) if table is not None]
+            lists = [table["session"] for table in (self.enrolment, self.trials, self.probes) if table is not None]
             listed = pl.col("session").is_in(pl.concat([self._calibrating, *lists]).unique().implode())
             if "speaker" in sessions.columns:
                 listed = listed.any().over("speaker") | pl.col("speaker").is_null()
@@ -108,6 +113,15 @@ class Lists:
             raise SupervoxError("There is no trial list, and no session to test: each is background or enrols a model")
         return Protocol(enrolment, tests, None)
 
+    def evaluated(self) -> Protocol:
+        """Every session that `score` or `identify` would take from the lists, for a command that only trains."""
+        nobody = pl.DataFrame(schema={"model": pl.String, "session": pl.String})
+        enrolment = nobody if self.enrolment is None else self.enrolment
+        if self.trials is not None and self.probes is None:
+            return Protocol.listed(enrolment, self.trials)
+        tests = [table["session"] for table in (nobody, self.trials, self.probes) if table is not None]
+        return Protocol(enrolment, pl.concat(tests).unique(), None)
+
     @cached_property
     def calibration(self) -> Protocol | None:
         enroll, url = self._calibration
@@ -126,6 +140,21 @@ class Lists:
     @cached_property
     def trials(self) -> pl.DataFrame | None:
         return self._read(self._trial_lists, labelled=True)
+
+    @cached_property
+    def probes(self) -> pl.DataFrame | None:
+        """A session may be repeated, so that a trial list can serve."""
+        if not self._probe_lists:
+            return None
+        batches = (
+            batch for each in self._probe_lists for batch in read_batches(each, ["session"], header_optional=True)
+        )
+        table = pl.concat(
+            (each.unique("session", keep="first", maintain_order=True) for each in batches), how="diagonal"
+        )
+        unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
+        refuse(table, unknown, "sessions that the catalog lacks", "session")
+        return table.unique("session", keep="first", maintain_order=True)
 
     @property
     def _calibrating(self) -> pl.Series:

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from supervox.corpus.files import Location
 from supervox.corpus.marks import with_standard_marks
 from supervox.corpus.tables import read_table, refuse, standardise
+from supervox.storage.files import Location
 
 MOST_SESSIONS = 10_000_000
 SPELLINGS = {

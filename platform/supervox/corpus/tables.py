@@ -11,13 +11,14 @@ from typing import IO
 import polars as pl
 
 from supervox.corpus.delimited import BATCH_BYTES, Batch, read_delimited
-from supervox.corpus.files import Location, cause
 from supervox.errors import MOST_NAMES, SupervoxError, listing
+from supervox.storage.files import Location, cause
 
 FILE, ROW = "_file", "_row"
 MOST_ROWS = 100_000_000
 """Of a table that is held whole."""
 
+LISTS = ("enroll", "trials", "probes")
 LABELS = {
     "target": "tgt tar true t yes y 1 1.0 same genuine knowntarget",
     "nontarget": "non nontgt imp impostor imposter false f no n 0 0.0 -1 different",

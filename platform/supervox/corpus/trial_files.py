@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from supervox.corpus import bosaris
-from supervox.corpus.files import Location, cause
 from supervox.corpus.lines import CELL, WORD, read_lines, split_fields, with_numbers
 from supervox.corpus.tables import FILE, LABELS, ROW, meanings, read_batches, refuse, standardise
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location, cause
 
 SUBMISSIONS = {
     "sre04": "train adaptation test gender model segment decision score",
@@ -81,7 +81,7 @@ def by_position(lines: pl.DataFrame, names: Sequence[str], field: str) -> pl.Dat
     if "scored" in table.columns:
         refuse(table, ~pl.col("scored").is_in(list("YNyn")), "the scored flag must be Y or N", "scored")
         table = table.filter(pl.col("scored").str.to_uppercase() == "Y").drop("scored")
-    if names[0] == "label":  # VoxCeleb's lists repeat some trials
+    if names[0] in ("label", "score"):  # VoxCeleb's lists repeat some trials
         table = table.unique(list(names), keep="first", maintain_order=True)
     return table
 

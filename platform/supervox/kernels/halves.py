@@ -1,12 +1,11 @@
-"""Widening stored frames, which NumPy does at half this speed."""
+"""Stored frames are float16, which NumPy handles one value at a time. Their bits can go many at once."""
 
 import numpy as np
 
 from supervox.arrays import Array
 from supervox.kernels.jit import kernel
 
-with np.errstate(invalid="ignore"):
-    _VALUES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+_SIGN, _MAGNITUDE, _INFINITY = 0x8000, 0x7FFF, 0x7C00
 
 
 def as_float32(values: Array) -> Array:
@@ -15,11 +14,14 @@ def as_float32(values: Array) -> Array:
         return np.ascontiguousarray(values, np.float32)
     codes = np.ravel(values).view(np.uint16)
     codes.flags.writeable = False  # so that one compiled version serves stored and fresh frames
-    _look_up(_VALUES, codes, wide := np.empty(values.size, np.float32))
+    _widen(codes, wide := np.empty(values.size, np.float32))
     return wide.reshape(values.shape)
 
 
 @kernel
-def _look_up(table: Array, codes: Array, values: Array) -> None:
+def _widen(codes: Array, values: Array) -> None:
     for at in range(len(codes)):
-        values[at] = table[codes[at]]
+        magnitude = np.uint32(codes[at] & _MAGNITUDE)
+        exponent = np.uint32(0x7F800000 if magnitude >= _INFINITY else 0)
+        bits = np.uint32(magnitude << 13) | exponent | np.uint32((codes[at] & _SIGN) << 16)
+        values[at] = np.uint32(bits).view(np.float32) * np.float32(2.0**112)  # the two exponents' biases differ by that

@@ -84,7 +84,7 @@ def add_ratios(table: Array, x: Array, starts: Array, frames: Array, bits: Array
         first = c * (dimensions + 1) * LANES
         constant = load(table, first + dimensions * LANES)
         for start in range(np.intp(starts[c]), np.intp(starts[c + 1]), _STRETCH):
-            count = min(_STRETCH, np.intp(starts[c + 1]) - start)
+            count = min(_STRETCH, int(starts[c + 1]) - start)
             for at in range(0, count, _TOGETHER):
                 run = frames[start + at :]
                 t0, t1, t2 = min(run[0], last), min(run[1], last), min(run[2], last)

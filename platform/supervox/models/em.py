@@ -78,9 +78,18 @@ def grow(
     while (size := len(gmm.weights)) < components:
         gmm = split(gmm, min(2 * size, components), rng)
         frames = np.asarray(sample[order[: sample_size(len(gmm.weights))]], np.float32)
-        for _ in range(_GROWTH_PASSES):
-            gmm, report = maximise(gmm, gmm.moments(frames), variance_floor, rng)
-            reports.append(report)
+        gmm, passes = refine(gmm, frames, _GROWTH_PASSES, variance_floor, rng)
+        reports += passes
+    return gmm, reports
+
+
+def refine(
+    gmm: Gmm, frames: Array, passes: int, variance_floor: float, rng: np.random.Generator
+) -> tuple[Gmm, list[PassReport]]:
+    reports = []
+    for _ in range(passes):
+        gmm, report = maximise(gmm, gmm.moments(frames), variance_floor, rng)
+        reports.append(report)
     return gmm, reports
 
 

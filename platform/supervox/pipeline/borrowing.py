@@ -61,7 +61,7 @@ class Borrower:
         if (leaf := self._find("backend", kind)) is None:
             return None
         pieces = open_stored(self.runner.store, leaf).pieces
-        compared = not self.design.backend.endswith("gmm")
+        compared = not self.design.scores_likelihoods
         theirs = _settings_of(self.runner.store.header(pieces["space"]), "relevance", "unit_length") if compared else {}
         return self._take("backend", leaf, theirs, pieces, encoding._asdict() | {"nap": nap})
 

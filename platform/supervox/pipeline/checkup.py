@@ -9,7 +9,6 @@ import polars as pl
 
 from supervox.corpus.catalog import Catalog, read_catalog
 from supervox.corpus.embeddings import Found
-from supervox.corpus.faults import StorageError
 from supervox.corpus.labels import contradictions, doubts
 from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, describe, label_leaks, with_audio
 from supervox.corpus.probes import ProbeLists
@@ -25,6 +24,7 @@ from supervox.pipeline.plan import Plan
 from supervox.recipes.design import Input, OutsideEmbeddings
 from supervox.recipes.recipe import Recipe
 from supervox.stages.features import Features
+from supervox.storage.faults import StorageError
 
 
 @dataclass(frozen=True, eq=False)

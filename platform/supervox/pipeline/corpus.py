@@ -9,7 +9,6 @@ import polars as pl
 from supervox.corpus.augmentation import Variant
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.embeddings import Found
-from supervox.corpus.files import Location
 from supervox.corpus.segments import segments_of
 from supervox.corpus.selection import text_of
 from supervox.errors import SupervoxError, listing
@@ -20,6 +19,7 @@ from supervox.stages.embeddings import store_embeddings
 from supervox.stages.features import Features, Source, extract_features
 from supervox.stages.files import identify_files
 from supervox.stages.runner import Runner
+from supervox.storage.files import Location
 from supervox.store.parts import select
 
 NO_AUDIO = "The catalog has no audio, so the recipe needs vectors = embeddings, and no calibration.side.duration"

@@ -8,13 +8,13 @@ import polars as pl
 
 from supervox.corpus.audio import Header, read_header
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.files import Location, State, cause
-from supervox.corpus.overlap import ahead, overlapped
 from supervox.corpus.segments import segments_of
 from supervox.errors import AudioError
 from supervox.frontend.features import FrontEnd
 from supervox.hashing import sha256
 from supervox.stages.files import survey
+from supervox.storage.files import Location, State, cause
+from supervox.storage.overlap import ahead, overlapped
 
 _HEAD_BYTES = 1 << 16
 _SCHEMA = {

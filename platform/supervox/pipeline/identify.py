@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -60,14 +61,21 @@ def measure_gaps(
     return dict.fromkeys(ids, 0.0) | gaps
 
 
+def measure_model_gaps(
+    runner: Runner, system: Trained, features: Mapping[Input, Features], models: Mapping[str, Sequence[str]]
+) -> dict[str, float]:
+    """The mean over each model's sessions."""
+    heard = measure_gaps(runner, system, features, sorted({each for ids in models.values() for each in ids}))
+    return {model: fmean(heard[each] for each in ids) for model, ids in models.items()}
+
+
 def _rank(corpus: Corpus, system: Trained, protocol: Protocol, most: int, impostors: Impostors | None = None) -> Rows:
     runner = corpus.runner
     members = score_members(corpus, system.recipe, system.branches, protocol, jointly=True, impostors=impostors)
     tiles = pool_members(corpus, system, protocol, members, impostors) if system.calibration else members[""]
-    probes, enrolled = protocol.tests.to_list(), protocol.enrolment.select("model", "session").sort("session")
+    probes = protocol.tests.to_list()
     gaps = (impostors and impostors.gaps) or measure_gaps(runner, system, (impostors or corpus).features, probes)
-    heard = measure_gaps(runner, system, corpus.features, enrolled["session"].to_list())
-    models = enrolled.group_by("model").agg(pl.col("session").replace_strict(heard).mean())
-    parts = rank_candidates(runner, tiles, {each: gaps[each] for each in probes}, dict(models.iter_rows()), most)
+    models = measure_model_gaps(runner, system, corpus.features, protocol.models)
+    parts = rank_candidates(runner, tiles, {each: gaps[each] for each in probes}, models, most)
     runner.name("candidates", runner.index(parts))
     return take(concatenate(Blocks(runner.store, parts)), np.asarray(protocol.tests.rank("ordinal"), np.intp) - 1)

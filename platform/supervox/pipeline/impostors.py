@@ -6,10 +6,8 @@ Each is scored as if its speaker had not trained the back end: without their ato
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from supervox.arrays import Array
 from supervox.corpus.selection import draws, matches, sample, text_of, with_origins
 from supervox.errors import SupervoxError
 from supervox.pipeline.background import Background
@@ -18,8 +16,7 @@ from supervox.pipeline.corpus import Corpus
 from supervox.recipes.design import Input
 from supervox.recipes.recipe import Recipe
 from supervox.stages.features import Features, read_features
-from supervox.stages.job import Output, stage
-from supervox.store.kinds import IMPOSTORS
+from supervox.stages.roots import impostors_node
 from supervox.store.parts import Parts, read_index
 from supervox.store.store import Digest, Store
 
@@ -91,27 +88,4 @@ def open_impostors(store: Store, digest: Digest | None, recipe: Recipe, most: in
         },
         {branch: parts[f"tests/{name}"] for name, branch in branches.items() if f"tests/{name}" in parts},
         dict(zip(ids, header.summary.get("gaps", ()), strict=False)),
-    )
-
-
-@stage(IMPOSTORS)
-def impostors_node(
-    _store: Store,
-    /,
-    *,
-    sessions: list[str],
-    persons: Array,
-    speakers: dict[str, Array],
-    columns: dict[str, list[str]],
-    **_features: Digest,
-) -> Output:
-    return Output(
-        {
-            "session": sessions,
-            "person": persons,
-            "branch": list(speakers),
-            "speaker": np.column_stack(list(speakers.values())),
-            "column": list(columns),
-            "value": np.array(list(columns.values()), object).reshape(len(columns), len(sessions)).T,
-        }
     )

@@ -70,6 +70,9 @@ class Plan:
         self._protocol = lists.protocol(self._trained_on) if scoring else None
         for protocol, trained_on in self._judged():
             self._background = self._audit.settle(label_leaks(catalog, protocol, trained_on), self._background)
+        if not scoring:  # or `score` would find leaks that it is too late to drop
+            found = label_leaks(catalog, lists.evaluated(), self._background)
+            self._background = self._audit.settle(found, self._background)
         self._arrange()
 
     def _arrange(self) -> None:

@@ -9,15 +9,18 @@ import polars as pl
 from supervox.corpus.copies import split_id
 from supervox.corpus.leaks import concealed
 from supervox.errors import SupervoxError
+from supervox.frontend.features import FrontEnd
 from supervox.pipeline.galleries import write_gallery_node
-from supervox.pipeline.identify import measure_gaps
+from supervox.pipeline.identify import measure_gaps, measure_model_gaps
 from supervox.pipeline.impostors import open_impostors
 from supervox.pipeline.sessions import Sessions
 from supervox.pipeline.stored import leaf_of, open_stored
 from supervox.pipeline.trained import Trained
+from supervox.recipes.design import Input
+from supervox.stages.features import Features
 from supervox.stages.runner import Runner, write_index
 from supervox.store import kinds
-from supervox.store.parts import Parts, Piece, read_index
+from supervox.store.parts import Parts, Piece, ids_of, read_index
 from supervox.store.store import Digest, Store
 from supervox.systems.calibrated import SideInformation
 
@@ -49,13 +52,13 @@ class Publisher:
         ids = self.system.sessions["session"].sort()
         self._names = {name: name if self.contents.ids else f"background-{at:07}" for at, name in enumerate(ids, 1)}
 
-    def parents(self, named: Mapping[str, Digest]) -> dict[str, Digest]:
-        """Write all but the root. `named` are the artifacts of the run."""
+    def parents(self, named: Mapping[str, Digest], enrolment: Mapping[str, list[str]]) -> dict[str, Digest]:
+        """Write all but the root. `named` are the artifacts of the run, and `enrolment` its models' sessions."""
         parents = {"/".join(branch): self._node(digest) for branch, digest in self.system.branches.items()}
         others = {
             "calibration": self.system.calibration and self._node(self.system.calibration),
             "impostors": self._impostors(),
-            "gallery": self._gallery(named) if self.contents.models else None,
+            "gallery": self._gallery(named, enrolment) if self.contents.models else None,
         }
         return parents | {role: digest for role, digest in others.items() if digest}
 
@@ -156,23 +159,27 @@ class Publisher:
         arrays = store.read(system.impostors) | {"session": [self._name(each) for each in ids]}
         return self._put(system.impostors, arrays, {"parents": parents, "summary": summary})
 
-    def _gallery(self, named: Mapping[str, Digest]) -> Digest:
+    def _gallery(self, named: Mapping[str, Digest], enrolment: Mapping[str, list[str]]) -> Digest:
         indexes = {
             branch: named.get(".".join(filter(None, ("models", branch.label)))) for branch in self.system.branches
         }
-        if not any(indexes.values()):
+        if not (enrolment and any(indexes.values())):
             raise SupervoxError("This run enrolled no models. Publish the output folder of run, score or identify")
         if self.system.recipe.calibration.side != SideInformation():
             raise SupervoxError(
                 "This calibration needs each model's side information, which a run does not keep. Enrol a Gallery"
             )
         models = {branch: read_index(self.runner.store, digest) for branch, digest in indexes.items() if digest}
-        # A model's gender is that of its branch.
-        gaps = {
-            name: {"f": 9.0, "m": -9.0}.get(branch.gender, 0.0)
-            for branch, parts in sorted(models.items(), key=lambda each: each[0].gender)
-            for piece in parts
-            for name in piece.ids
-        }
+        names = sorted({name for parts in models.values() for name in ids_of(parts)})
+        gaps = measure_model_gaps(
+            self.runner, self.system, self._features(named), {each: enrolment[each] for each in names}
+        )
         written = {branch: self._index(parts, str) for branch, parts in models.items()}
         return write_gallery_node(self.target, self.system, written, {name: {"gap": gap} for name, gap in gaps.items()})
+
+    def _features(self, named: Mapping[str, Digest]) -> dict[Input, Features]:
+        store = self.runner.store
+        found = (read_index(store, digest) for name, digest in named.items() if name.partition(".")[0] == "features")
+        return {
+            FrontEnd(**store.header(parts[0].part).settings["frontend"]): Features(parts, {}, {}) for parts in found
+        }

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from supervox.corpus.audio import read_header
-from supervox.corpus.files import Location, cause
-from supervox.corpus.overlap import overlapped
 from supervox.errors import AudioError
 from supervox.hashing import sha256
 from supervox.stages.costs import Sizes, bytes_of, memory_by_stage, seconds_of
 from supervox.stages.job import Job
 from supervox.stages.progress import Bar
 from supervox.stages.runner import Reader, Runner, jobs_per_task
+from supervox.storage.files import Location, cause
+from supervox.storage.overlap import overlapped
 from supervox.store.kinds import ATOMS, FEATURES
 from supervox.store.parts import Piece, ids_of, read_index
 from supervox.store.store import Digest

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.corpus.overlap import overlapped
 from supervox.corpus.protocol import Protocol
 from supervox.pipeline.branches import Branch, over_branches, route_trials
 from supervox.pipeline.corpus import Corpus
@@ -21,6 +20,7 @@ from supervox.stages.fusion import fuse_tiles
 from supervox.stages.runner import Runner
 from supervox.stages.scores import Tile, score_tiles
 from supervox.stages.sparse import code_probes
+from supervox.storage.overlap import overlapped
 from supervox.store.kinds import SPARSE
 from supervox.store.parts import Piece, ids_of
 from supervox.store.store import Digest
@@ -110,9 +110,7 @@ def _score_branch(
 ) -> list[Tile]:
     runner = enrolled.runner
     system = open_stored(runner.store, digest)
-    enrolment = {
-        name: Model(tuple(sorted(ids))) for name, ids in protocol.enrolment.group_by("model").agg("session").iter_rows()
-    }
+    enrolment = {name: Model(tuple(ids)) for name, ids in protocol.models.items()}
     tests = system.represent(tested, protocol.tests.to_list(), "tests")
     models = system.enrol(enrolled, enrolment, "models")
     runner.name("tests", runner.index(tests))

@@ -10,7 +10,7 @@ from supervox.frontend.features import FrontEnd
 from supervox.pipeline.branches import Branch
 from supervox.pipeline.stored import open_stored
 from supervox.recipes.recipe import Recipe
-from supervox.stages.job import Output, stage
+from supervox.stages.roots import system_node
 from supervox.stages.runner import Runner
 from supervox.store.kinds import SYSTEM
 from supervox.store.store import Digest, Store
@@ -79,20 +79,3 @@ def open_system(store: Store, digest: Digest) -> Trained:
         {name: Digest(text) for name, text in header.summary["pieces"].items()},
         header.summary.get("origin", digest),
     )
-
-
-@stage(SYSTEM)
-def system_node(
-    _store: Store,
-    /,
-    *,
-    recipe: Recipe,
-    sessions: list[str],
-    speakers: list[str],
-    audio: list[str],
-    pieces: dict[str, Digest],
-    calibration: Digest | None,
-    impostors: Digest | None,
-    **_branches: Digest,
-) -> Output:
-    return Output({"session": sessions, "speaker": speakers, "audio": audio}, {"pieces": pieces})

@@ -188,13 +188,16 @@ class Design(Settings):
                 backend in ("sparse", "cosine") and not unit_length
             ),
             "backend plda needs vectors = ivectors or embeddings": backend == "plda" and supervectors,
-            f"backend {backend} needs vectors = supervectors": backend.endswith("gmm") and not supervectors,
+            f"backend {backend} needs vectors = supervectors": self.scores_likelihoods and not supervectors,
             "norm.method at needs vectors = supervectors; use as": self.norm.method == "at" and not supervectors,
             "isv needs vectors = supervectors, and a back end that scores statistics, such as linear_gmm": (
                 self.isv.rank > 0 and (self.scores_frames or not supervectors)
             ),
             "projection and adaptation need vectors = ivectors or embeddings": supervectors
             and (self.projection.whiten or self.projection.needs_speakers or bool(self.adaptation.where)),
+            "adaptation needs a back end of its own, not borrow.backend": bool(
+                self.adaptation.where and self.borrow.backend
+            ),
             "augment needs audio, not outside embeddings": self.vectors == "embeddings"
             and bool(self.augment.copies or self.augment.speeds),
         }
@@ -218,10 +221,15 @@ class Design(Settings):
         return self.backend in ("gmm", "own_gmm")
 
     @property
+    def scores_likelihoods(self) -> bool:
+        """Such back ends take supervectors as they are, without NAP or unit length."""
+        return self.scores_frames or self.backend == "linear_gmm"
+
+    @property
     def nap_rank(self) -> int:
         """The GMM back ends use no NAP, and embeddings only if it is asked for."""
         usual = 64 if self.vectors == "supervectors" else 0
-        return 0 if self.backend.endswith("gmm") else usual if self.nap.rank is None else self.nap.rank
+        return 0 if self.scores_likelihoods else usual if self.nap.rank is None else self.nap.rank
 
     def vector_size(self, outside: int) -> int:
         """Before any LDA, given the size of `outside` embeddings."""

@@ -11,11 +11,11 @@ from typing import Any
 
 import tomli_w
 
-from supervox.corpus.documents import merge, read_toml, validate
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError, listing
 from supervox.recipes.recipe import Recipe
 from supervox.settings import as_list
+from supervox.storage.documents import merge, read_toml, validate
+from supervox.storage.files import Location, Url
 
 MOST_VARIANTS = 100
 
@@ -26,7 +26,7 @@ def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
 
 
-def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe:
+def load_recipe(recipe: Url, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Overrides have dotted names, such as `ubm.components`."""
     values, source = _load(recipe, overrides)
     if "variants" in values:
@@ -35,7 +35,7 @@ def load_recipe(recipe: str | os.PathLike[str], overrides: Mapping[str, Any] | N
 
 
 def load_sweep(
-    recipe: str | os.PathLike[str], overrides: Mapping[str, Any] | None, vary: Mapping[str, Sequence[Any]] | None
+    recipe: Url, overrides: Mapping[str, Any] | None, vary: Mapping[str, Sequence[Any]] | None
 ) -> dict[str, Recipe]:
     """Each of the recipe's `variants`, with each combination of the values in `vary`, by name."""
     values, source = _load(recipe, overrides)
@@ -58,6 +58,13 @@ def load_sweep(
 
 def as_toml(recipe: Recipe) -> str:
     return tomli_w.dumps(recipe.model_dump(exclude_none=True))
+
+
+def in_full(recipe: Url, overrides: Mapping[str, Any] | None) -> str:
+    """Every setting as TOML, and any variants as they were written."""
+    values, source = _load(recipe, overrides)
+    variants = {"variants": values.pop("variants")} if "variants" in values else {}
+    return tomli_w.dumps(_checked(values, source).model_dump(exclude_none=True) | variants)
 
 
 def parse_override(assignment: str) -> tuple[str, Any]:
@@ -87,10 +94,10 @@ def _value(text: str) -> Any:
         return text
 
 
-def _load(recipe: str | os.PathLike[str], overrides: Mapping[str, Any] | None) -> tuple[dict[str, Any], str]:
+def _load(recipe: Url, overrides: Mapping[str, Any] | None) -> tuple[dict[str, Any], str]:
     location = Location.of(recipe)
     values = _read(os.fspath(recipe), location, _MOST_ANCESTORS)
-    return _override(values, overrides or {}), f"Recipe {os.path.basename(str(location))}"
+    return _override(values, overrides or {}), f"Recipe {location.name}"
 
 
 def _override(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

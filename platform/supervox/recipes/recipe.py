@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from supervox.corpus.documents import merge, validate
 from supervox.corpus.selection import Selection, Where
 from supervox.frontend.features import FrontEnd
 from supervox.recipes.design import Design, Input
 from supervox.settings import Settings
+from supervox.storage.documents import merge, validate
 from supervox.systems.calibrated import SideInformation
 
 type Name = Annotated[str, Field(pattern=r"^[\w-]+$")]

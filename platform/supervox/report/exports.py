@@ -14,9 +14,9 @@ import polars as pl
 import xarray as xr
 
 from supervox.arrays import Array
-from supervox.corpus.files import cause
 from supervox.corpus.kaldi_archive import write_archive
 from supervox.errors import SupervoxError, listing
+from supervox.storage.files import cause
 
 _CHUNK_CELLS = 1 << 22
 

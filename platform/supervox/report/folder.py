@@ -1,18 +1,17 @@
 """The output folder. A command replaces an earlier one's files together, and touches no others."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 import xarray as xr
 from matplotlib.figure import Figure
 
-from supervox.corpus.files import cause
-from supervox.errors import SupervoxError, listing
+from supervox.errors import SupervoxError
 from supervox.pipeline.identify import Decisions
 from supervox.pipeline.plan import Outcome
 from supervox.recipes.loading import as_toml
@@ -21,34 +20,19 @@ from supervox.report.evaluation import Evaluation
 from supervox.report.identification import decision_tables, decisions_dataset, judge_decisions
 from supervox.report.page import Section, identification_sections, run_page, score_sections, sweep_page
 from supervox.report.results import scores_dataset
-from supervox.report.run_files import ARTIFACTS, METRICS, STORES, VARIANTS, named_urls, sweep_metrics
+from supervox.report.run_files import ARTIFACTS, METRICS, MODELS, OWN, STORES, VARIANTS
 from supervox.report.score_files import score_rows, write_csv, write_zarr
 from supervox.report.summaries import NAMES
+from supervox.storage.files import cause
 from supervox.store.dataset import open_dataset
 
 MOST_CSV_ROWS = 20_000_000
 
-_OWN = (
-    ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", METRICS,
-    "report.html", "det.pdf", "det.png", "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
-    "decisions.csv", "candidates.csv", STORES,
-)  # fmt: skip
 
-
+@dataclass(frozen=True)
 class OutputFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        """Checks now what would otherwise fail after all the computing."""
-        if "://" in os.fspath(path):
-            raise SupervoxError("--out must be a local folder; only the store may be a URL")
-        self.path = Path(path).expanduser()
-        nearest = next(each for each in (self.path.absolute(), *self.path.absolute().parents) if each.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise SupervoxError(f"Cannot write to {self.path}: {nearest} is not a writable folder")
-        ours = named_urls(self.path) or sweep_metrics(self.path)
-        if not ours and (foreign := [name for name in _OWN if (self.path / name).exists()]):
-            raise SupervoxError(
-                f"{self.path} holds {listing(foreign)}, which supervox did not write. Choose another --out"
-            )
+    path: Path
+    """As `claim_folder` gives it."""
 
     def write_run(self, title: str, outcome: Outcome, evaluation: Evaluation | None) -> xr.Dataset:
         """Returns the decisions, the scores or, with neither, the system."""
@@ -62,6 +46,8 @@ class OutputFolder:
             _write_json(draft / ARTIFACTS, urls)
             if others := runner.store.places[1:]:
                 _write_json(draft / STORES, {"others": list(map(str, others))})
+            if tested := outcome.decisions or outcome.scores:
+                _write_json(draft / MODELS, tested.protocol.models)
             (draft / "resolved-recipe.toml").write_text(as_toml(outcome.system.recipe), "utf-8")
             (draft / "report.html").write_text(run_page(title, outcome, sections), "utf-8")
             if "metrics" in result.attrs:
@@ -96,9 +82,9 @@ class OutputFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".unfinished-") as temporary:
                 yield (draft := Path(temporary))
-                new = [name for name in _OWN if (draft / name).exists()]
+                new = [name for name in OWN if (draft / name).exists()]
                 # The file that marks the folder as ours is replaced, and never absent.
-                for name in reversed(_OWN):
+                for name in reversed(OWN):
                     if (self.path / name).exists() and name != new[0]:
                         (self.path / name).rename(draft / f"earlier-{name}")
                 for name in new:

@@ -120,12 +120,15 @@ def _training(outcome: Outcome) -> Iterator[Section]:
         elif kind == "nap":
             spectra[branch or "all"] = store.read(digest, ["eigenvalue"])["eigenvalue"]
     gains = {name: values - values[0] for name, values in likelihoods.items()}
-    figures = {
-        "EM convergence": plots.series_plot(gains, "Pass over all frames", "Log-likelihood gained, nats per frame")
-    }
+    figures = {}
+    if gains:
+        figures["EM convergence"] = plots.series_plot(
+            gains, "Pass over all frames", "Log-likelihood gained, nats per frame"
+        )
     if spectra:
         figures["NAP spectrum"] = plots.series_plot(spectra, "Direction", "Eigenvalue", logarithmic=True)
-    yield Section("Training", figures=figures)
+    if figures:
+        yield Section("Training", figures=figures)
 
     if calibration := outcome.system.calibration:
         weights, summary = store.read(calibration), store.header(calibration).summary

@@ -1,10 +1,33 @@
-"""Reading back what a run wrote to its output folder."""
+"""The files of an output folder, and reading them back."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
+from supervox.errors import SupervoxError, listing
+from supervox.storage.files import Url
+
 ARTIFACTS, STORES, VARIANTS, METRICS = "artifacts.json", "stores.json", "variants.json", "metrics.json"
+MODELS = "models.json"
+OWN = (
+    ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", METRICS,
+    "report.html", "det.pdf", "det.png", "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
+    "decisions.csv", "candidates.csv", STORES, MODELS,
+)  # fmt: skip
+
+
+def claim_folder(out: Url) -> Path:
+    """Checks now what would otherwise fail after all the computing."""
+    if "://" in os.fspath(out):
+        raise SupervoxError("--out must be a local folder; only the store may be a URL")
+    path = Path(out).expanduser()
+    nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise SupervoxError(f"Cannot write to {path}: {nearest} is not a writable folder")
+    if not (named_urls(path) or sweep_metrics(path)) and (foreign := [name for name in OWN if (path / name).exists()]):
+        raise SupervoxError(f"{path} holds {listing(foreign)}, which supervox did not write. Choose another --out")
+    return path
 
 
 def named_urls(folder: Path) -> dict[str, str]:

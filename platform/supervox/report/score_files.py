@@ -1,6 +1,5 @@
 """A run's scores as Zarr and CSV, and any scores back as batches."""
 
-import os
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import product
@@ -12,10 +11,10 @@ import polars as pl
 import xarray as xr
 from zarr.codecs import ZstdCodec
 
-from supervox.corpus.files import Location
 from supervox.corpus.tables import with_formula_guard
 from supervox.corpus.trial_files import read_trials
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location, Url
 
 _CHUNK_TRIALS = 1 << 20
 _CHUNK_SIDE = 1024
@@ -54,7 +53,7 @@ def score_rows(scores: xr.Dataset) -> Iterator[pl.DataFrame]:
         yield cells.with_columns(score=np.ravel(block.compute(scheduler="threads").values))
 
 
-def read_scores(url: str | os.PathLike[str]) -> tuple[Iterator[pl.DataFrame], bool]:
+def read_scores(url: Url) -> tuple[Iterator[pl.DataFrame], bool]:
     """Batches of scores, and whether they are log-likelihood ratios. A run says; a table is taken to be."""
     path = Path(url).expanduser()
     if not path.is_dir():

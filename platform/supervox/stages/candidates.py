@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from supervox.corpus.overlap import overlapped
 from supervox.stages.batching import PART_ROWS, cut
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_ubm
 from supervox.stages.runner import Runner
 from supervox.stages.scores import Tile
+from supervox.storage.overlap import overlapped
 from supervox.store.kinds import CANDIDATES, GENDER_GAPS
 from supervox.store.parts import Parts, Piece, ids_of
 from supervox.store.store import Digest, Store

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from functools import partial
 
 from supervox.arrays import Array
-from supervox.corpus.overlap import overlapped
 from supervox.stages.enrolment import Enrolment, map_models, naming, pool_sessions
 from supervox.stages.job import Output, stage
 from supervox.stages.loading import load_neighbours, load_t_norm, load_z_norm
 from supervox.stages.runner import Runner
+from supervox.storage.overlap import overlapped
 from supervox.store import kinds
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store

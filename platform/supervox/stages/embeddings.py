@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from supervox.arrays import Array
 from supervox.corpus.embeddings import Found
-from supervox.corpus.overlap import overlapped
 from supervox.stages.batching import cut
 from supervox.stages.job import Output, stage
 from supervox.stages.runner import Runner
+from supervox.storage.overlap import overlapped
 from supervox.store.kinds import EMBEDDINGS
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Store

@@ -12,8 +12,6 @@ from supervox.arrays import Array
 from supervox.corpus.audio import decode
 from supervox.corpus.augmentation import Variant
 from supervox.corpus.copies import copy_id
-from supervox.corpus.files import Location, cause
-from supervox.corpus.overlap import ahead, overlapped
 from supervox.corpus.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.frontend.features import FrontEnd
@@ -21,6 +19,8 @@ from supervox.hashing import sha256
 from supervox.stages.batching import cut
 from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.runner import Runner
+from supervox.storage.files import Location, cause
+from supervox.storage.overlap import ahead, overlapped
 from supervox.store.kinds import EMBEDDINGS, FEATURES
 from supervox.store.parts import Parts, Piece
 from supervox.store.store import Digest, Store

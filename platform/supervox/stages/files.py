@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from supervox.corpus.audio import read_header, require_size
-from supervox.corpus.faults import DeniedError
-from supervox.corpus.files import Location, State, cause
-from supervox.corpus.overlap import ahead, overlapped
 from supervox.errors import AudioError, SupervoxError
 from supervox.hashing import sha256
 from supervox.stages.batching import cut
 from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.runner import Runner
+from supervox.storage.faults import DeniedError
+from supervox.storage.files import Location, State, cause
+from supervox.storage.overlap import ahead, overlapped
 from supervox.store.kinds import FILES
 from supervox.store.store import Digest, Store
 

@@ -6,10 +6,10 @@ from functools import partial
 from itertools import batched, chain, islice
 
 from supervox.cluster.pool import Pool
-from supervox.corpus.overlap import overlapped
 from supervox.stages.costs import Sizes, memory_by_stage
 from supervox.stages.job import Job, Output, stage
 from supervox.stages.progress import Bar, Progress
+from supervox.storage.overlap import overlapped
 from supervox.store.copying import copy_artifacts
 from supervox.store.kinds import INDEX
 from supervox.store.lease import Lease

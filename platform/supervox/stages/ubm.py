@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from supervox.corpus.overlap import overlapped
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import PassReport, grow, maximise, sample_size
 from supervox.models.gmm import Gmm, Moments
@@ -16,6 +15,7 @@ from supervox.stages.job import Job, Output, derived, stage
 from supervox.stages.loading import load_ubm
 from supervox.stages.passes import run_passes
 from supervox.stages.runner import Runner
+from supervox.storage.overlap import overlapped
 from supervox.store.kinds import SAMPLE, UBM
 from supervox.store.parts import Parts, Piece, read_index, rows_of
 from supervox.store.store import Digest, Store

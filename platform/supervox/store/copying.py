@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from supervox.corpus.files import Location
-from supervox.corpus.overlap import overlapped
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location
+from supervox.storage.overlap import overlapped
 from supervox.store.encoding import ROOT
 from supervox.store.lineage import ancestry
 from supervox.store.package import CARD, POINTER, Package, draft, find_package, is_zip, pointer_to, write_zip

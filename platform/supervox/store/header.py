@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
-from supervox.corpus.files import Location
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location
 from supervox.store.encoding import ROOT, chunk_count, chunk_names
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from supervox.corpus.files import Entry, cause
-from supervox.corpus.overlap import overlapped
 from supervox.errors import SupervoxError
+from supervox.storage.files import Entry, cause
+from supervox.storage.overlap import overlapped
 from supervox.store.encoding import ROOT
 from supervox.store.store import Digest, Store
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from supervox.corpus.files import Location, cause
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location, cause
 from supervox.store.store import Digest, Store
 
 POINTER, CARD = "supervox.json", "CARD.txt"

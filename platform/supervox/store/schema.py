@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from supervox.arrays import Array
+from supervox.arrays import Array, all_finite
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Kind:
             for dimension, size in zip(variable.dimensions, values.shape, strict=True):
                 if sizes.setdefault(dimension, size) != size:
                     raise ValueError(f"{self.name} has two sizes for {dimension}: {sizes[dimension]} and {size}")
-            if values.dtype.kind == "f" and not np.isfinite(values).all():
+            if values.dtype.kind == "f" and not all_finite(values):
                 raise ValueError(f"{self.name}.{variable.name} is not finite")
             stored[variable.name] = values
         return stored

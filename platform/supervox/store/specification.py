@@ -11,7 +11,7 @@ def specification() -> str:
 def _section(kind: Kind) -> str:
     lines = [f"### `{kind.name}`", "", kind.meaning]
     if kind.needs:
-        lines[-1] += f" Needs the parents {', '.join(f'`{role}`' for role in kind.needs)}."
+        lines[-1] += f" Needs those that it has of the parents {', '.join(f'`{role}`' for role in kind.needs)}."
     if kind.variables:
         lines += ["", "| Variable | Dimensions | Type | Meaning |", "|---|---|---|---|"]
     for each in kind.variables:

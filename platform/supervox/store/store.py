@@ -4,7 +4,6 @@ Nothing is locked. An artifact's root metadata and its record are written after 
 whatever they lead to is whole.
 """
 
-import os
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from supervox.arrays import Array
-from supervox.corpus.files import Location, cause
-from supervox.corpus.overlap import ahead, overlapped
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
+from supervox.storage.files import Location, Url, cause
+from supervox.storage.overlap import ahead, overlapped
 from supervox.store import cache
 from supervox.store.encoding import ROOT, chunk_names, decode, encode
 from supervox.store.header import FORMAT, Digest, Header, read_header
@@ -167,7 +166,7 @@ def _record(key: str, digest: Digest) -> bytes:
     return f"{digest} {sha256(f'{key} {digest}'.encode())}\n".encode()
 
 
-def locate(url: str | os.PathLike[str]) -> tuple[Location, Digest] | None:
+def locate(url: Url) -> tuple[Location, Digest] | None:
     """Split an artifact's URL into its store and its digest."""
     location = Location.of(url)
     if match := re.search(r"(?:(?<=://)|^|(?<!:/)/)artifacts/([0-9a-f]{64})/?(?=::|\?|$)", location.url):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from supervox.arrays import Array, Rows, ragged
-from supervox.models.em import LEAST_FRAMES_PER_GAUSSIAN, grow, maximise
+from supervox.models.em import LEAST_FRAMES_PER_GAUSSIAN, grow, refine
 from supervox.models.gmm import Gmm
 from supervox.settings import Settings
 from supervox.systems.interface import Pairs, Untrained
@@ -51,6 +51,4 @@ class OwnGmm(Untrained):
         """A speaker with little speech gets fewer Gaussians."""
         frames, floor, rng = frames.astype(np.float32), self.settings.variance_floor, np.random.default_rng(self.seed)
         gmm, _ = grow(frames, min(self.settings.components, len(frames) // LEAST_FRAMES_PER_GAUSSIAN), floor, rng)
-        for _ in range(self.settings.passes):
-            gmm, _report = maximise(gmm, gmm.moments(frames), floor, rng)
-        return gmm
+        return refine(gmm, frames, self.settings.passes, floor, rng)[0]

@@ -127,3 +127,21 @@ def test_a_real_voxceleb_list(imported, shared):
     result, catalog, lists = imported("voxceleb", shared / "formats/voxceleb/veri_test_head.txt")
     assert lists.trials["label"].to_list()[:2] == ["target", "nontarget"] and len(lists.trials) == 50
     assert catalog.sessions["speaker"][0] == "id10270" and len(result.absent) == len(catalog.sessions)
+
+
+@pytest.mark.parametrize(("asked", "enrolled", "strangers"), [(4, 4, 4), (50, 6, 3)])
+def test_a_gallery_is_drawn_from_all_speakers_and_has_strangers(imported, tmp_path, asked, enrolled, strangers):
+    result, catalog, lists = imported("librispeech", miniatures.librispeech(tmp_path / "corpus"), gallery=asked)
+    gallery, probed = (set(each.join(catalog.sessions, on="session")["speaker"]) for each in result.lists.values())
+    assert len(gallery) == enrolled and gallery < probed and len(probed - gallery) in (strangers - 1, strangers)
+    assert len(probed | set(lists.background()["speaker"])) == 12 and not probed & set(lists.background()["speaker"])
+    assert f"gallery of {enrolled} speakers, {len(probed - gallery)} strangers" in result.notes[-1]
+
+
+def test_voxceleb_takes_an_enrolment_list(imported, tmp_path):
+    root = miniatures.voxceleb(tmp_path / "corpus")
+    (trials := tmp_path / "key.csv").write_text("model,session\nfirst,id9001/-vid1/00001.wav\n")
+    (enroll := tmp_path / "models.csv").write_text("model,session\nfirst,id9000/-vid0/00001.wav\n")
+    lists = imported("voxceleb", root, enroll=enroll, trials=trials)[2]
+    assert lists.enrolment.select("model", "session").rows() == [("first", "id9000/-vid0/00001.wav")]
+    assert not {"id9000", "id9001"} & set(lists.background()["speaker"])

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from supervox.corpus.files import Location
 from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit, sre16, voxceleb
 from supervox.corpus.importers.source import Imported, Release, Source, Tree
 from supervox.corpus.trial_files import read_list
 from supervox.errors import SupervoxError, listing
+from supervox.storage.files import Location
 
 READERS: dict[str, Callable[[Release], Imported]] = {
     "folder": folders.read_folder,
@@ -33,9 +33,9 @@ def read_source(source: Source, folder: Location) -> Imported:
             raise SupervoxError(f"The option {option} does not apply to the format {source.format}")
     root = _root(source.root, folder)
     audio, enroll, trials = (folder / each if each else None for each in (source.audio, source.enroll, source.trials))
-    if source.format == "voxceleb" and str(root).endswith(".txt"):
+    if source.format == "voxceleb" and root.name.endswith(".txt"):
         root, trials = root.parent, root
-    if source.format in nist.CORE_TESTS and str(root).endswith(".ndx"):
+    if source.format in nist.CORE_TESTS and root.name.endswith(".ndx"):
         root, source = root.parent, source.model_copy(update={"condition": nist.condition_of(str(root))})
     tree = Tree(root)
     imported = READERS[source.format](Release(source, tree, Tree(audio) if audio else tree, enroll, trials))

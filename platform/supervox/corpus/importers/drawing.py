@@ -19,9 +19,10 @@ def with_protocol(imported: Imported, source: Source) -> Imported:
     able = table.filter(pl.col("speaker").is_not_null(), pl.col("recording").n_unique().over("speaker") > 1)
     has_roles = not table["role"].has_nulls()
     speakers = _in_turn(able.filter(role="eval") if has_roles else able, seed)
-    total = table["speaker"].drop_nulls().n_unique()
-    wanted = source.eval_speakers or min(_MOST_SPEAKERS, len(speakers) if has_roles else max(4, total // 4))
-    speakers = speakers.head(wanted if has_roles else min(wanted, max(0, total - 2)))
+    total, all_may = table["speaker"].drop_nulls().n_unique(), has_roles or bool(source.gallery)
+    usual = len(speakers) if source.gallery else min(_MOST_SPEAKERS, len(speakers) if has_roles else max(4, total // 4))
+    wanted = source.eval_speakers or usual
+    speakers = speakers.head(wanted if all_may else min(wanted, max(0, total - 2)))
     if source.eval_speakers and len(speakers) < wanted:
         raise SupervoxError(f"Only {len(speakers)} speakers can be evaluated: each needs two recordings, and two train")
 
@@ -29,7 +30,10 @@ def with_protocol(imported: Imported, source: Source) -> Imported:
     enrols = pl.col("recording") == pl.col("recording").first().over("speaker")
     place = pl.int_range(pl.len()).over("speaker")
     enrolment = chosen.filter(enrols).filter(place < _ENROLLING).with_columns(model="speaker")
-    trials = _trials(enrolment, chosen.filter(~enrols).filter(place < _TESTS))
+    tests = chosen.filter(~enrols).filter(place < _TESTS)
+    if source.gallery:  # which is drawn from these, and needs no pairs
+        return replace(imported, lists={"enroll": enrolment.select("model", "session"), "trials": tests})
+    trials = _trials(enrolment, tests)
     if trials["label"].n_unique() < 2:
         note = "Drew no protocol: it takes two speakers of a gender with two recordings each, and two more to train."
         return replace(imported, notes=(*imported.notes, note))
@@ -47,18 +51,27 @@ def with_gallery(imported: Imported, source: Source) -> Imported:
         raise SupervoxError(f"A gallery is drawn from an enrolment list, and {source.root} has none")
     table = _with_origins(imported.sessions, source.seed).drop_nulls("speaker")
     enrolment = imported.lists["enroll"].join(table.select("session", "speaker", "gender"), on="session")
-    size = min(source.gallery or 0, table["speaker"].n_unique() // 2)
+    tests = imported.lists.get("trials", table.filter(~among("session", imported.lists["enroll"]["session"])))
+    tested = table.filter(among("session", tests["session"]))
+    size = min(source.gallery or 0, pl.concat([tested["speaker"], enrolment["speaker"]]).n_unique() // 2)
     if (gallery := _in_turn(enrolment, source.seed).head(size)).is_empty():
-        raise SupervoxError(f"A gallery needs known speakers, and {source.root} has no key that names them")
+        raise SupervoxError(f"A gallery needs known speakers with two recordings each, and {source.root} has too few")
     enrolment = enrolment.filter(among("speaker", gallery), pl.col("model") == pl.col("model").min().over("speaker"))
     others = table.filter(~among("speaker", gallery)).select("speaker", "gender").unique("speaker")
     others = others.join(_in_turn(others, source.seed).to_frame().with_row_index("_turn"), on="speaker")
-    training = others.filter(pl.col("_turn").rank("ordinal").over("gender") % 2 == 1)["speaker"]
-    tested = imported.lists.get("trials", table.filter(~among("session", imported.lists["enroll"]["session"])))
+    turn = pl.col("_turn").rank("ordinal").over("gender", among("speaker", tested["speaker"]))
+    training = others.filter(turn % 2 == 1)["speaker"]
     used = table.filter(among("session", enrolment["session"]))["recording"]
-    probes = table.filter(among("session", tested["session"]), ~among("speaker", training), ~among("recording", used))
-    lists = {"enroll": enrolment.select("model", "session"), "probes": probes.select("session").sort("session")}
-    return replace(imported, sessions=imported.sessions.with_columns(roles(among("speaker", training))), lists=lists)
+    probes = tested.filter(~among("speaker", training), ~among("recording", used))
+    enrolment = enrolment.select("model", "session").sort("model", "session")
+    strangers = probes.filter(~among("speaker", gallery))["speaker"].n_unique()
+    note = f"Drew a gallery of {len(gallery):,} speakers, {strangers:,} strangers and {len(training):,} to train."
+    return Imported(
+        imported.audio_root,
+        imported.sessions.with_columns(roles(among("speaker", training))),
+        {"enroll": enrolment, "probes": probes.select("session").sort("session")},
+        (*imported.notes, note),
+    )
 
 
 def _with_origins(sessions: pl.DataFrame, seed: int) -> pl.DataFrame:

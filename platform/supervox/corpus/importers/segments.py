@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from supervox.corpus.files import Location
 from supervox.corpus.importers.source import header_of
 from supervox.corpus.marks import as_marks
 from supervox.corpus.tables import refuse
+from supervox.storage.files import Location
 
 
 def as_speech(sessions: pl.DataFrame, root: Location) -> pl.DataFrame:

@@ -6,12 +6,12 @@ import re
 import polars as pl
 
 from supervox.corpus.bosaris import read_id_map
-from supervox.corpus.files import Location
 from supervox.corpus.importers.source import Imported, Release, among, roles
 from supervox.corpus.lines import read_fields, with_numbers
 from supervox.corpus.tables import FILE, ROW
 from supervox.corpus.trial_files import read_list
 from supervox.errors import SupervoxError, listing
+from supervox.storage.files import Location
 
 _FRAMES_A_SECOND = 100
 _HDF5 = (".h5", ".hdf5")
@@ -57,7 +57,7 @@ def _one(release: Release, names: list[str], option: str) -> Location | None:
 
 
 def _id_map(location: Location) -> pl.DataFrame:
-    if str(location).lower().endswith(_HDF5):
+    if location.name.lower().endswith(_HDF5):
         table = read_id_map(location)
     else:
         table = read_fields(location, "model name start? end?")

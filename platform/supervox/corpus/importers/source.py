@@ -11,12 +11,12 @@ import polars as pl
 from pydantic import Field
 
 from supervox.corpus.audio import Header, read_header
-from supervox.corpus.documents import read_bytes
-from supervox.corpus.files import Location, cause
 from supervox.corpus.marks import STEM
 from supervox.errors import AudioError, SupervoxError, listing
 from supervox.hashing import sha256
 from supervox.settings import Settings
+from supervox.storage.documents import read_bytes
+from supervox.storage.files import Location, cause
 
 AUDIO = r"(?i)\.(?:wav|flac|sph|ogg|opus|mp3|aiff?|au)$"
 

@@ -20,9 +20,8 @@ def read(release: Release) -> Imported:
         if not (own := trials.filter(pl.col("model") == pl.col("session"))).is_empty():
             notes.append(f"Left out {len(own):,} trials of an utterance against itself.")
         trials = trials.filter(pl.col("model") != pl.col("session"))
-        enrolment = trials.unique("model", keep="first", maintain_order=True).select(
-            FILE, ROW, "model", session="model"
-        )
+        models = trials.unique("model", keep="first", maintain_order=True)
+        enrolment = read_list(release.enroll) if release.enroll else models.select(FILE, ROW, "model", session="model")
         lists = {"enroll": enrolment, "trials": trials}
         named = pl.concat([enrolment["session"], trials["session"]]).unique()
         absent = named.to_frame().filter(~among("session", sessions["session"]))

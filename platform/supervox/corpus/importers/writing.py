@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import polars as pl
 import tomli_w
 
-from supervox.corpus.files import Location, cause
 from supervox.corpus.importers.source import Imported
-from supervox.corpus.overlap import overlapped
-from supervox.corpus.tables import FILE, ROW, with_formula_guard
+from supervox.corpus.tables import FILE, LISTS, ROW, with_formula_guard
 from supervox.errors import SupervoxError, listing
+from supervox.storage.files import Location, cause
+from supervox.storage.overlap import overlapped
 
-_LISTS = ("enroll", "trials", "probes")
 _FIRST = ("model", "session", "path", "label", "speaker", "gender", "role", "recording", "side", "start", "end")
 
 
 def require_free(folder: Location) -> None:
-    names = ["catalog.toml", *(f"{name}.csv" for name in ("sessions", *_LISTS))]
+    names = ["catalog.toml", *(f"{name}.csv" for name in ("sessions", *LISTS))]
     if taken := [name for name in names if (folder / name).exists()]:
         raise SupervoxError(f"{folder} already holds {listing(taken)}. Import into another folder")
 
@@ -34,7 +33,7 @@ def absent_audio(imported: Imported) -> list[str]:
 def write_catalog(folder: Location, imported: Imported, background: Sequence[Location]) -> None:
     tables = {"sessions": imported.sessions} | imported.lists
     described = {"audio_root": str(imported.audio_root), "background": [str(each) for each in background]}
-    described |= {name: f"{name}.csv" if name in tables else "" for name in ("sessions", *_LISTS)}
+    described |= {name: f"{name}.csv" if name in tables else "" for name in ("sessions", *LISTS)}
     try:
         for name, table in tables.items():
             (folder / f"{name}.csv").write(_as_csv(table))

@@ -15,12 +15,12 @@ from services.proxy import Proxy, every
 from services.s3 import BUCKET, SECRET
 from services.web import http_server
 
-from supervox.corpus import faults
 from supervox.corpus.audio import read_header
-from supervox.corpus.faults import StorageError
-from supervox.corpus.files import Location
-from supervox.corpus.overlap import ahead, overlapped
 from supervox.stages.files import survey
+from supervox.storage import faults
+from supervox.storage.faults import StorageError
+from supervox.storage.files import Location
+from supervox.storage.overlap import ahead, overlapped
 from supervox.store.store import Store
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import fsspec
 
-from supervox.corpus.faults import StorageError
+from supervox.storage.faults import StorageError
 
 _PACKAGES = {"s3": "supervox[s3]", "s3a": "supervox[s3]", "gs": "supervox[gcs]", "gcs": "supervox[gcs]"}
 

@@ -23,11 +23,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import fsspec
 
-from supervox.corpus import faults
-from supervox.corpus.archives import Archive, tidy
-from supervox.corpus.drivers import file_system
-from supervox.corpus.faults import cause
-from supervox.corpus.ranges import Ranges
+from supervox.storage import faults
+from supervox.storage.archives import Archive, tidy
+from supervox.storage.drivers import file_system
+from supervox.storage.faults import cause
+from supervox.storage.ranges import Ranges
+
+type Url = str | os.PathLike[str]
 
 __all__ = ["Entry", "Location", "State", "cause"]
 
@@ -86,6 +88,11 @@ class Location:
             folder, mark, query = folder.partition("?")  # a folder's token opens its files too
             path, rest = path.replace("#", "%23"), rest if "?" in path else mark + query + rest
         return Location(protocol + posixpath.normpath(posixpath.join(folder, path)) + rest, self.options)
+
+    @property
+    def name(self) -> str:
+        """The last part of its path; within an archive, the member's."""
+        return posixpath.basename(inside[2] if (inside := _IN_ARCHIVE.fullmatch(self.url)) else str(self))
 
     @property
     def parent(self) -> "Location":

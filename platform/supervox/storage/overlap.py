@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from supervox.corpus.faults import stop_waiting
+from supervox.storage.faults import stop_waiting
 
 _THREADS = 32
 _AHEAD_BYTES = 128 << 20

@@ -22,8 +22,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from supervox.corpus.faults import StorageError
-from supervox.corpus.ranges import Ranges
+from supervox.storage.faults import StorageError
+from supervox.storage.ranges import Ranges
 
 _BLOCK = 1 << 20
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from supervox.corpus.files import Location, cause
 from supervox.errors import SupervoxError
+from supervox.storage.files import Location, cause
 
 _NOT_WESTERN = rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|[\x80-\xff][\x83\x86-\x89]|[\x83\x86-\x89][\x80-\xff]"
 

@@ -1,0 +1,1 @@
+"""Files on disk, in the cloud and in archives, and what to do when a request fails."""
