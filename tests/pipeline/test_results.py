@@ -64,7 +64,7 @@ def test_no_list_means_every_model_against_every_other_session(project, baseline
 def test_train_then_score_from_another_store_is_run(project, baseline):
     settings = supervox.open(baseline.artifacts()["system"]).attrs["settings"]["recipe"]
     trials = (project.catalog / "trials.csv").read_text()
-    (project.catalog / "trials.csv").write_text("train does not read this")
+    (project.catalog / "trials.csv").unlink()
     trained = project.folder / "trained"
     supervox.train(
         "i3a-2008", project.catalog, store=project.store, out=trained, settings=settings, client=project.client
