@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MOST_WHOLE_BYTES = 200 << 20
 """Of the vectors that NAP holds on one worker."""
 
-# One core of the machine in docs/performance.md.
+# One core of the slower machine in docs/performance.md.
 _FLOPS = 35e9
 _BYTES_PER_SECOND = 500e6
 _FRAMES_PER_SECOND = 170_000  # of the front end, from uncompressed audio; with the Wiener filter, half as many
