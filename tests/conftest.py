@@ -9,7 +9,7 @@ import pytest
 
 from supervox import devices
 from supervox.cluster.local import local_cluster
-from supervox.corpus.synthetic import write_corpus
+from supervox.corpus.audio.synthetic import write_corpus
 from supervox.report import plots
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

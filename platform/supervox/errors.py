@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-MOST_NAMES = 1000
+MAX_NAMES = 1000
 
 
 class SupervoxError(Exception):
@@ -16,5 +16,5 @@ class AudioError(SupervoxError):
 def listing(names: Iterable[object]) -> str:
     """Join names for a message, stopping where nobody would read on."""
     texts = [str(name) for name in names]
-    hidden = len(texts) - MOST_NAMES
-    return ", ".join(texts[:MOST_NAMES]) + (f" and {hidden:,} more" if hidden > 0 else "")
+    hidden = len(texts) - MAX_NAMES
+    return ", ".join(texts[:MAX_NAMES]) + (f" and {hidden:,} more" if hidden > 0 else "")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from supervox.arrays import Array
 from supervox.models import em, nap
 from supervox.models.lasso import Lasso
-from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Verdict
+from supervox.models.sparse import MAX_GRAM_ATOMS, Dictionary, Verdict
 from supervox.models.supervectors import supervectors, unit_length
 from supervox.models.svm import InseparableError, train_svms
 from supervox.scoring.logistic import fit_log_ratio
@@ -45,7 +45,7 @@ class Ubm(TransformerMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Sequence[Array] | Array, y: object = None) -> Self:
         frames, rng = np.concatenate(_sessions(X)), np.random.default_rng(self.random_state)
-        if not 1 <= self.n_components <= (most := len(frames) // em.LEAST_FRAMES_PER_GAUSSIAN):
+        if not 1 <= self.n_components <= (most := len(frames) // em.MIN_FRAMES_PER_GAUSSIAN):
             raise ValueError(f"n_components is {self.n_components}, and {len(frames)} frames allow 1 to {most}")
         grown, _ = em.grow(frames, self.n_components, self.variance_floor, rng)
         self.gmm_, reports = em.refine(grown, frames, self.n_passes, self.variance_floor, rng)
@@ -136,7 +136,7 @@ class SparseClassifier(_Classifier):
             rows[:0] if self.background is None else validate_data(self, self.background, dtype=np.float32, reset=False)
         )
         atoms, starts = unit_length(np.vstack([rows, others])), np.r_[starts, len(rows) + 1 + np.arange(len(others))]
-        gram = atoms @ atoms.T if len(atoms) <= MOST_GRAM_ATOMS else None
+        gram = atoms @ atoms.T if len(atoms) <= MAX_GRAM_ATOMS else None
         self.dictionary_ = Dictionary(atoms, starts, Lasso(self.penalty, self.grouped), gram)
         return self
 

@@ -7,7 +7,8 @@ from llreval.quick_eval import tarnon_2_eer_cllr_mincllr
 
 import supervox
 from supervox import SupervoxError
-from supervox.corpus import delimited, key
+from supervox.corpus.lists import key
+from supervox.corpus.tables import delimited
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 import supervox
 from supervox import SupervoxError
 from supervox.cli import app
-from supervox.corpus import bosaris
 from supervox.corpus.catalog import read_catalog
+from supervox.corpus.lists import bosaris
 
 
 @pytest.fixture(scope="module")

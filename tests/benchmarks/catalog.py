@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.protocol import Lists
+from supervox.corpus.lists.protocol import Lists
 
 
 def write(folder, sessions, trials):

@@ -112,7 +112,7 @@ def driver(folder, client, shrink):
     trials = tests.join(pl.DataFrame({"step": range(14)}), how="cross")  # as sparse as SRE08's list
     trials.select("session", model=models, label=pl.col("step") == 0).write_csv(folder / "corpus/trials.csv")
     ubm._TASK_FRAMES = tuple(each * FRAMES / REAL_FRAMES for each in ubm._TASK_FRAMES)
-    nap.MOST_WHOLE_BYTES, ubm._MOST_READ = 0, 1  # the UBM then starts from hundreds of parts, as it would
+    nap.MAX_WHOLE_BYTES, ubm._MAX_READ = 0, 1  # the UBM then starts from hundreds of parts, as it would
     files._TASK_BYTES *= (FILE_BYTES + files._REQUEST_BYTES) / (REAL_BYTES + files._REQUEST_BYTES)
     settings = {"ubm.components": 4, "nap.rank": 4, "part_minutes": 30 / 301, "least_speech_seconds": 0.05}
     settings |= {"svm.negatives.max_size": 100, "norm.z_cohort.max_size": 100}

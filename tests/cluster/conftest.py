@@ -6,7 +6,7 @@ import tomli_w
 from conftest import Project, absent
 from services import machines
 
-from supervox.corpus.synthetic import write_corpus
+from supervox.corpus.audio.synthetic import write_corpus
 
 
 @pytest.fixture(scope="session")

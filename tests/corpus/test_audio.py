@@ -5,8 +5,8 @@ import pytest
 import soundfile
 
 import supervox
-from supervox.corpus.audio import Recording, decode
-from supervox.corpus.segments import Segment
+from supervox.corpus.audio.decoding import Recording, decode
+from supervox.corpus.audio.segments import Segment
 from supervox.errors import AudioError
 
 FORMATS = [

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import fftconvolve, welch
 
-from supervox.corpus.augmentation import Effects, Variant, _convolve
-from supervox.corpus.synthetic import Voice
+from supervox.corpus.audio.augmentation import Effects, Variant, _convolve
+from supervox.corpus.audio.synthetic import Voice
 
 NONE = dict.fromkeys(("reverberation", "noise", "handset", "codec"), 0)
 

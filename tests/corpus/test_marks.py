@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from miniatures import write
 
 from supervox import SupervoxError
+from supervox.corpus.audio.marks import as_marks
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.marks import as_marks
 
 
 def marks(folder, **files):

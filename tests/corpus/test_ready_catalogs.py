@@ -7,9 +7,9 @@ import pytest
 
 from supervox import SupervoxError
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.probes import ProbeLists
-from supervox.corpus.protocol import Lists
-from supervox.corpus.tables import read_table
+from supervox.corpus.lists.probes import ProbeLists
+from supervox.corpus.lists.protocol import Lists
+from supervox.corpus.tables.reading import read_table
 from supervox.pipeline.plan import Plan
 from supervox.recipes.loading import load_recipe
 

@@ -10,7 +10,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from supervox.corpus.audio import decode, read_header
+from supervox.corpus.audio.decoding import decode, read_header
 from supervox.errors import AudioError
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -8,7 +8,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.ndimage import correlate1d
 from scipy.signal import lfilter
 
-from supervox.corpus.synthetic import Voice, through_channel
+from supervox.corpus.audio.synthetic import Voice, through_channel
 from supervox.frontend._spectra import fft_tables, power_spectra
 from supervox.frontend.cepstra import CepstrumSettings, cepstra, with_derivatives
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter, resample_poly
 
-from supervox.corpus.synthetic import Voice, through_channel
+from supervox.corpus.audio.synthetic import Voice, through_channel
 from supervox.errors import AudioError
 from supervox.frontend.features import FrontEnd
 

@@ -76,7 +76,7 @@ def test_a_cohort_svm_never_trains_against_its_own_speaker(project):
 @pytest.mark.parametrize("spread", [False, True])
 def test_nap_takes_pairs_from_catalog_columns(project, monkeypatch, spread):
     if spread:
-        monkeypatch.setattr("supervox.stages.nap.MOST_WHOLE_BYTES", 0)
+        monkeypatch.setattr("supervox.stages.nap.MAX_WHOLE_BYTES", 0)
         monkeypatch.setattr("supervox.stages.nap._TASK_SESSIONS", (10, 10))
     rules = [{"same": ["speaker"], "different": ["channel"]}, {"same": ["channel", "speaker"], "weight": -1}]
     project.run({"nap.pairs": rules})

@@ -6,8 +6,8 @@ import pytest
 
 import supervox
 from supervox import SupervoxError
-from supervox.corpus.held_out import draw_folds
-from supervox.corpus.synthetic import write_corpus
+from supervox.corpus.audio.synthetic import write_corpus
+from supervox.corpus.lists.folds import draw_folds
 
 FUSED = {"fuse.large.ubm.components": 16, "fuse.small.ubm.components": 8, "calibration.folds": 2}
 

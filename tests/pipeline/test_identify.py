@@ -106,8 +106,8 @@ def test_another_speaker_changes_no_other_atoms_and_screening_no_decision(projec
     assert len(after) > len(before)
     np.testing.assert_allclose(after[: len(before)], before, atol=1e-7)
 
-    monkeypatch.setattr(sparse, "_MOST_IN_MEMORY", 0)
-    monkeypatch.setattr("supervox.systems.sparse.MOST_GRAM_ATOMS", 0)
+    monkeypatch.setattr(sparse, "_MAX_IN_MEMORY", 0)
+    monkeypatch.setattr("supervox.systems.sparse.MAX_GRAM_ATOMS", 0)
     store = Store(locate(urls["system"])[0])
     gallery = sparse._gallery(store, store.header(locate(urls["system"])[1]).parents["//"], locate(urls["models"])[1])
     tests = supervox.open(urls["tests"]).sel(session=result["session"])

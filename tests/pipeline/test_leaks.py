@@ -8,9 +8,9 @@ from projects import SMALL
 
 import supervox
 from supervox import SupervoxError
-from supervox.corpus.leaks import audio_leaks
-from supervox.corpus.protocol import Protocol
-from supervox.corpus.segments import Segment
+from supervox.corpus.audio.segments import Segment
+from supervox.corpus.lists.leaks import audio_leaks
+from supervox.corpus.lists.protocol import Protocol
 
 
 def change(project, session, **values):

@@ -6,8 +6,8 @@ import pytest
 
 import supervox
 from supervox import SupervoxError
-from supervox.corpus.segments import Segment
-from supervox.corpus.synthetic import Voice
+from supervox.corpus.audio.segments import Segment
+from supervox.corpus.audio.synthetic import Voice
 from supervox.frontend.features import FrontEnd
 
 

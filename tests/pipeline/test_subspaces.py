@@ -7,8 +7,8 @@ from sklearn.svm import SVC
 
 import supervox
 from supervox import SupervoxError
+from supervox.corpus.audio.copies import split_id
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.copies import split_id
 from supervox.pipeline.division import divide_background
 from supervox.recipes.loading import load_recipe
 

@@ -10,7 +10,7 @@ def test_a_new_run_leaves_nothing_stale_and_spares_other_files(project, monkeypa
     project.run()
     (project.out / "notes.txt").write_text("mine")
     project.edit("trials", lambda table: table.filter(label="target"))
-    monkeypatch.setattr(folder, "MOST_CSV_ROWS", 10)
+    monkeypatch.setattr(folder, "MAX_CSV_ROWS", 10)
     project.run()
     names = {path.name for path in project.out.iterdir()}
     assert {"notes.txt", "scores.zarr"} <= names and not {"metrics.json", "scores.csv"} & names

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from supervox.corpus.leaks import LeakPolicy
+from supervox.corpus.lists.leaks import LeakPolicy
 from supervox.errors import SupervoxError
 from supervox.pipeline.checkup import Checkup, check_catalog
 from supervox.recipes.loading import load_recipe

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.key import Key
-from supervox.corpus.protocol import Lists
-from supervox.corpus.trial_files import is_nist, nist_session, read_trials
+from supervox.corpus.lists.key import Key
+from supervox.corpus.lists.protocol import Lists
+from supervox.corpus.lists.trial_files import is_nist, nist_session, read_trials
 from supervox.errors import SupervoxError
 from supervox.report.conditions import Context, columns_of
 from supervox.report.evaluation import Judge

@@ -12,13 +12,13 @@ import xarray as xr
 
 from supervox.api import checking
 from supervox.api.locating import find
-from supervox.corpus import bosaris
+from supervox.corpus.audio.marks import with_rttm
 from supervox.corpus.catalog import Catalog, held_lists, import_source, read_catalog
 from supervox.corpus.importers.source import Imported, Source
 from supervox.corpus.importers.writing import absent_audio, require_free, write_catalog
-from supervox.corpus.marks import with_rttm
-from supervox.corpus.protocol import Lists
-from supervox.corpus.tables import FILE, ROW
+from supervox.corpus.lists import bosaris
+from supervox.corpus.lists.protocol import Lists
+from supervox.corpus.tables.reading import FILE, ROW
 from supervox.errors import SupervoxError, listing
 from supervox.pipeline.checkup import Checkup
 from supervox.report import exports, submissions

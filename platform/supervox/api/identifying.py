@@ -6,8 +6,8 @@ from supervox.api.locating import Settings, Urls, own_store, recipe_or_system
 from supervox.api.running import carry_out, title_of
 from supervox.api.workplace import Options
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.leaks import LeakPolicy
-from supervox.corpus.probes import ProbeLists
+from supervox.corpus.lists.leaks import LeakPolicy
+from supervox.corpus.lists.probes import ProbeLists
 from supervox.pipeline.acceptance import Policy
 from supervox.pipeline.plan import Plan
 from supervox.storage.files import Url

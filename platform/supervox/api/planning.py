@@ -9,8 +9,8 @@ import polars as pl
 from supervox.api.locating import Settings, Urls, own_store, recipe_or_system
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.leaks import LeakPolicy
-from supervox.corpus.protocol import Lists
+from supervox.corpus.lists.leaks import LeakPolicy
+from supervox.corpus.lists.protocol import Lists
 from supervox.pipeline.plan import Plan
 from supervox.pipeline.rehearsal import Rehearsal
 from supervox.storage.files import Location, Url

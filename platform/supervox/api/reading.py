@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import xarray as xr
 
 from supervox.arrays import Array
-from supervox.corpus.audio import decode
-from supervox.corpus.segments import Segment
+from supervox.corpus.audio.decoding import decode
+from supervox.corpus.audio.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.settings import as_list
 from supervox.storage.documents import read_bytes

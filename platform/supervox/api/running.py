@@ -9,10 +9,10 @@ import polars as pl
 
 from supervox.api.locating import Settings, Urls, calibrating, own_store, require_system, with_borrowed
 from supervox.api.workplace import Options, workplace
-from supervox.corpus import synthetic
+from supervox.corpus.audio import synthetic
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.leaks import LeakPolicy
-from supervox.corpus.protocol import Lists
+from supervox.corpus.lists.leaks import LeakPolicy
+from supervox.corpus.lists.protocol import Lists
 from supervox.errors import SupervoxError
 from supervox.pipeline.plan import Plan
 from supervox.recipes.loading import load_recipe, load_sweep

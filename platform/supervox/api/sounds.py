@@ -8,7 +8,7 @@ import numpy as np
 
 from supervox.api.reading import read_audio
 from supervox.arrays import Array
-from supervox.corpus.embeddings import faults_of
+from supervox.corpus.embeddings.matching import faults_of
 from supervox.errors import AudioError, SupervoxError
 from supervox.storage.files import Location, Url
 

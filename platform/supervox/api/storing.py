@@ -8,7 +8,7 @@ import polars as pl
 
 from supervox.api.locating import find
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.protocol import with_speakers
+from supervox.corpus.lists.protocol import with_speakers
 from supervox.errors import SupervoxError, listing
 from supervox.report.run_files import sweep_metrics
 from supervox.settings import as_list

@@ -13,7 +13,7 @@ from supervox.settings import Settings, as_list
 from supervox.storage.documents import read_toml, validate
 from supervox.storage.files import Location, Url
 
-MOST_LOCAL_WORKERS = 1024
+MAX_LOCAL_WORKERS = 1024
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}/?")
 _BYTES_PER_CORE = 2 << 30
@@ -69,7 +69,7 @@ class _Table(Settings):
 
 
 class Local(_Table):
-    workers: Annotated[Count, Field(le=MOST_LOCAL_WORKERS)] | None = None
+    workers: Annotated[Count, Field(le=MAX_LOCAL_WORKERS)] | None = None
     dashboard: Dashboard | None = None
 
 

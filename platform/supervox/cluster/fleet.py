@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from supervox.cluster.description import Batch
 from supervox.errors import SupervoxError
 
-_MOST_STRIKES = 3
+_MAX_STRIKES = 3
 _POLL_SECONDS = 1, 30
-_MOST_SILENT_POLLS = 60
+_MAX_SILENT_POLLS = 60
 _SUBMISSIONS_PER_STEP = 20
 
 
@@ -66,12 +66,12 @@ class Fleet:
             self._poll_soon()
         if self._jobs.keys() - present and self._clock() >= self._next_poll:
             self._forget_ended(present)
-        if self._strikes >= _MOST_STRIKES and not self._jobs:
+        if self._strikes >= _MAX_STRIKES and not self._jobs:
             raise JobsFailError(self._last_failed)
         staying = [name for name, job in self._jobs.items() if not job.leaving]
         if (lacking := self._wanted(tasks) - len(staying)) < 0:
             self._release(sorted(staying, key=lambda name: (name in present, -int(name)))[:-lacking], present)
-        elif self._strikes < _MOST_STRIKES and self._clock() >= self._next_submission:
+        elif self._strikes < _MAX_STRIKES and self._clock() >= self._next_submission:
             self._submit(min(lacking, _SUBMISSIONS_PER_STEP))
 
     def _wanted(self, tasks: int) -> int:
@@ -92,7 +92,7 @@ class Fleet:
             except SupervoxError:
                 # With jobs in the queue, it is likely a limit on their number, or a passing fault.
                 self._strikes += not self._jobs
-                if name == "1" or self._strikes >= _MOST_STRIKES:
+                if name == "1" or self._strikes >= _MAX_STRIKES:
                     raise
                 self._next_submission = self._clock() + _POLL_SECONDS[1]
                 return
@@ -109,7 +109,7 @@ class Fleet:
         self._interval = min(1.5 * self._interval, _POLL_SECONDS[1])
         self._next_poll = self._clock() + self._interval
         self._silent_polls = self._silent_polls + 1 if live is None and not present else 0
-        if self._silent_polls >= _MOST_SILENT_POLLS:
+        if self._silent_polls >= _MAX_SILENT_POLLS:
             raise SupervoxError("There are no workers, and the batch system has long stopped saying what is queued")
         if live is not None:
             ended = [name for name, job in self._jobs.items() if name not in present and job.number not in live]

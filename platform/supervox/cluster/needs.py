@@ -14,7 +14,7 @@ from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 from supervox.storage.files import Location, cause
 
-_MOST_SAMPLES = 16
+_MAX_SAMPLES = 16
 _ROOT_DEPTH = 4  # far enough down a path to tell mounts and buckets apart
 
 _met: set[str] = set()
@@ -67,7 +67,7 @@ class Needs:
 def sample(locations: Iterable[Location]) -> list[Location]:
     """A file from each of a few roots. One that the driver lacks too is a bad session, and not the worker's fault."""
     roots = {tuple(each.url.split("/")[:-1][:_ROOT_DEPTH]): each for each in locations}
-    return [each for each in list(roots.values())[:_MOST_SAMPLES] if not _fault(each)]
+    return [each for each in list(roots.values())[:_MAX_SAMPLES] if not _fault(each)]
 
 
 def _fault(location: Location) -> str:

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from supervox.cluster import task
-from supervox.cluster.description import MOST_LOCAL_WORKERS, Gateway, Local, describe
+from supervox.cluster.description import MAX_LOCAL_WORKERS, Gateway, Local, describe
 from supervox.cluster.needs import Needs, sample, software
 from supervox.cluster.starting import promised_memory, start, startable, with_room_for
 from supervox.cluster.watch import (
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 type Call = partial[Any]
+type LargestTask = Callable[[int | None], tuple[int, str]]
+"""Takes a worker's memory, if known, and gives the bytes and the stage of the largest task to come."""
 
 _FAN_IN = 8
 _IN_FLIGHT_PER_WORKER = 8
@@ -54,8 +56,8 @@ class Pool:
         """Workers import the modules of `preload` as they start, and this process those of `meanwhile`."""
         if sum(each is not None for each in (client, workers, cluster)) > 1:
             raise SupervoxError("Give a number of workers, a cluster or a client, but only one of them")
-        if workers is not None and not 1 <= workers <= MOST_LOCAL_WORKERS:
-            raise SupervoxError(f"Give a number of workers from 1 to {MOST_LOCAL_WORKERS}")
+        if workers is not None and not 1 <= workers <= MAX_LOCAL_WORKERS:
+            raise SupervoxError(f"Give a number of workers from 1 to {MAX_LOCAL_WORKERS}")
         self._description = Local(workers=workers and int(workers)) if cluster is None else startable(describe(cluster))
         if device not in ("cpu", "cuda"):
             raise SupervoxError(f"The device must be cpu or cuda, not {device!r}")
@@ -70,7 +72,7 @@ class Pool:
         self._lock = threading.RLock()
         self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
         self._failure: BaseException | None = None
-        self._largest: tuple[int, str] | None = None
+        self._largest_task: LargestTask | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -94,9 +96,9 @@ class Pool:
         workers = workers_of(self._client()).values()
         return min((each["memory_limit"] // each["nthreads"] for each in workers if each["memory_limit"]), default=None)
 
-    def require_memory(self, size: int, stage: str) -> None:
-        """Refuse the next task, before any cluster starts for it, unless a worker has room for this stage."""
-        self._largest = size, stage
+    def require_memory(self, largest_task: LargestTask) -> None:
+        """Refuse the next task, before any cluster starts for it, unless a worker has room for the run's largest."""
+        self._largest_task = largest_task
 
     def require(self, locations: Iterable[Location]) -> None:
         """Have each worker check, before its next task, that it reaches a sample of these files."""
@@ -211,15 +213,16 @@ class Pool:
         with self._lock:
             if self._failure is not None:
                 raise CancelledError
-            if largest := self._largest:
-                self._largest = None
-                self._make_room(*largest)
+            if largest_task := self._largest_task:
+                self._largest_task = None
+                self._make_room(largest_task)
             if self._started is None:
                 cluster = self._start()
                 self._started = cluster, self._resources.enter_context(Watch(cluster, self._abort))
             return self._started
 
-    def _make_room(self, needed: int, stage: str) -> None:
+    def _make_room(self, largest_task: LargestTask) -> None:
+        needed, stage = largest_task(self.worker_memory())
         if self._given is None and self._started is None:
             self._description = with_room_for(needed, self._description)
         if needed > (room := self.worker_memory() or needed):

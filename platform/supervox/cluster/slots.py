@@ -29,7 +29,7 @@ ALLOCATOR = {
     "MALLOC_ARENA_MAX": "1",
 }
 
-_MOST_SHORT_LIVES = 5
+_MAX_SHORT_LIVES = 5
 _SHORT_SECONDS = 60
 
 
@@ -63,7 +63,7 @@ class Slot:
                 self._end()
                 if self._stopped or status == 0:
                     return True
-                if short_lives == _MOST_SHORT_LIVES:
+                if short_lives == _MAX_SHORT_LIVES:
                     return False
                 self._process = self._spawn()
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.embedding_files import SUFFIXES
-from supervox.corpus.embeddings import Found, find_embeddings
+from supervox.corpus.audio.marks import with_rttm
+from supervox.corpus.embeddings.files import SUFFIXES
+from supervox.corpus.embeddings.matching import MatchedEmbeddings, find_embeddings
 from supervox.corpus.importers import read_source
 from supervox.corpus.importers.drawing import with_gallery, with_protocol
 from supervox.corpus.importers.source import Imported, Source
-from supervox.corpus.marks import with_rttm
-from supervox.corpus.session_table import MOST_SESSIONS, read_sessions, standard_sessions
-from supervox.corpus.tables import FILE, LISTS, ROW, HeldTable, refuse, with_origin
+from supervox.corpus.tables.reading import FILE, LISTS, ROW, HeldTable, refuse, with_origin
+from supervox.corpus.tables.sessions import MAX_SESSIONS, read_sessions, standard_sessions
 from supervox.errors import SupervoxError, listing
 from supervox.settings import Settings, as_list
 from supervox.storage.documents import merge, read_toml, validate
@@ -60,7 +60,7 @@ class Catalog:
     def audio(self, sessions: pl.DataFrame) -> list[Location]:
         return [self.audio_roots[table] / path for table, path in sessions.select(FILE, "path").iter_rows()]
 
-    def embeddings(self, name: str, sessions: pl.DataFrame) -> Found:
+    def embeddings(self, name: str, sessions: pl.DataFrame) -> MatchedEmbeddings:
         if name not in self.embedding_files:
             others = f"It has: {listing(self.embedding_files)}. Set embeddings.name" if self.embedding_files else ""
             remedy = others or "Put embeddings.scp, .ark, .npz or .parquet in it, or name a file in catalog.toml"
@@ -82,8 +82,8 @@ def read_catalog(url: Url) -> Catalog:
     lists = parts.collect(location, ())
     sessions = pl.concat(parts.tables.values(), how="diagonal")
     refuse(sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
-    if len(sessions) > MOST_SESSIONS:
-        raise SupervoxError(f"{location} has more sessions than the limit of {MOST_SESSIONS:,}. Split the job")
+    if len(sessions) > MAX_SESSIONS:
+        raise SupervoxError(f"{location} has more sessions than the limit of {MAX_SESSIONS:,}. Split the job")
     return Catalog(location, sessions.sort("session"), parts.roots, lists, parts.embeddings)
 
 

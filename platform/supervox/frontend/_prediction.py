@@ -6,7 +6,7 @@ from supervox.arrays import Array
 from supervox.kernels.jit import kernel
 
 _BLOCK = 64  # frames side by side, which is the loop that vectorises
-_LEAST_ERROR = 1e-5  # of what the order before left
+_MIN_ERROR = 1e-5  # of what the order before left
 
 
 @kernel
@@ -30,7 +30,7 @@ def all_pole_cepstra(correlations: Array, cepstra: Array) -> None:
                     found[k, t] = taps[n - k, t]
             for t in range(size):
                 taps[n, t] = step[t] = min(max(step[t] / error[t], -1.0), 1.0)
-                error[t] *= max(1 - step[t] * step[t], _LEAST_ERROR)
+                error[t] *= max(1 - step[t] * step[t], _MIN_ERROR)
             for k in range(1, n):
                 for t in range(size):
                     taps[k, t] -= step[t] * found[k, t]

@@ -9,8 +9,8 @@ from supervox.kernels.simd import LANES, broadcast, load, multiply_add, store
 BLOCK, BINS, REACH = 80, 65, 8
 
 _F = np.float32
-_LEAST_NOISE = _F(np.exp(-10))
-_LEAST_RATIO = _F(0.079432823)  # -22 dB
+_MIN_NOISE = _F(np.exp(-10))
+_MIN_RATIO = _F(0.079432823)  # -22 dB
 
 
 @kernel
@@ -50,7 +50,7 @@ def _replace_by_gains(power: Array, smoothed: Array, noise: Array, cleaned: Arra
     for b in range(BINS):
         magnitude = np.sqrt(smoothed[b])
         speech = _F(0.98) * cleaned[b] + _F(0.02) * max(magnitude - noise[b], _F(0))
-        ratio = max(speech * magnitude / ((speech + noise[b]) * noise[b]), _LEAST_RATIO)
+        ratio = max(speech * magnitude / ((speech + noise[b]) * noise[b]), _MIN_RATIO)
         gain = ratio / (_F(1) + ratio)
         cleaned[b] = gain * np.sqrt(power[b])
         power[b] = gain
@@ -80,7 +80,7 @@ def first_gains(power: Array, pauses: Array, noise: Array) -> Array:
         _smooth(power[t], previous, smoothed)
         share = _F(0.01) if pauses[t] else _F(0)
         for b in range(BINS):
-            noise[b] = max(noise[b] + share * (np.sqrt(smoothed[b]) - noise[b]), _LEAST_NOISE)
+            noise[b] = max(noise[b] + share * (np.sqrt(smoothed[b]) - noise[b]), _MIN_NOISE)
         _replace_by_gains(power[t], smoothed, noise, cleaned)
         sums[t] = _total(cleaned)
     return sums
@@ -95,10 +95,10 @@ def second_gains(power: Array, live: Array, noise_power: Array) -> Array:
         _smooth(power[t], previous, smoothed)
         share = _F(0.1) if live[t] else _F(0)
         for b in range(BINS):
-            known, seen = max(noise_power[b], _LEAST_NOISE * _LEAST_NOISE), smoothed[b]
+            known, seen = max(noise_power[b], _MIN_NOISE * _MIN_NOISE), smoothed[b]
             factor = seen / (seen + known) * (_F(1) + known / (known + _F(0.1) * seen))
             noise_power[b] = known * (_F(1) + share * (factor - _F(1)))
-            noise[b] = max(np.sqrt(noise_power[b]), _LEAST_NOISE)
+            noise[b] = max(np.sqrt(noise_power[b]), _MIN_NOISE)
         _replace_by_gains(power[t], smoothed, noise, cleaned)
         sums[t] = _total(noise)
     return sums

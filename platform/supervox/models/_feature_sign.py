@@ -10,9 +10,9 @@ from supervox.arrays import Array
 from supervox.kernels.jit import inlined, kernel
 
 _DEPENDENT = 2e-6  # an atom's squared distance from the span of others, which float32 products cannot resolve
-_LEAST_NEWCOMERS = 32
-_LEAST_SWEEPS = 4
-_MOST_ROUNDS = 1000
+_MIN_NEWCOMERS = 32
+_MIN_SWEEPS = 4
+_MAX_ROUNDS = 1000
 
 
 @kernel
@@ -25,9 +25,9 @@ def solve_lasso(gram: Array, products: Array, penalty: float, slack: float, code
     """
     count, exact = len(products), False
     members = np.empty(count, np.intp)
-    for turn in range(_MOST_ROUNDS):
+    for turn in range(_MAX_ROUNDS):
         held = update_pull(gram, products, code, pull, members)
-        size = _admit(pull, code, np.float32(penalty + slack), members, held, max(_LEAST_NEWCOMERS, held))
+        size = _admit(pull, code, np.float32(penalty + slack), members, held, max(_MIN_NEWCOMERS, held))
         if size == held and (exact or not held):
             return True
         local, weights = np.empty((size, size), np.float32), np.empty(size)
@@ -37,7 +37,7 @@ def solve_lasso(gram: Array, products: Array, penalty: float, slack: float, code
             weights[i], slopes[i], targets[i] = code[members[i]], pull[members[i]], products[members[i]]
             for j in range(size):
                 local[i, j] = row[np.uintp(members[j])]
-        _descend(local, slopes, weights, penalty, _LEAST_SWEEPS + size // 32, 30 * slack)
+        _descend(local, slopes, weights, penalty, _MIN_SWEEPS + size // 32, 30 * slack)
         exact = size == held or turn > 30
         if exact and not _search(local, targets, weights, penalty, slack / 2):
             return False

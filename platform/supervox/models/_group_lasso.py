@@ -12,7 +12,7 @@ from supervox.models._feature_sign import subtract, update_pull
 
 _SWEEPS = 8
 _STEPS = 10
-_MOST_ROUNDS = 5000
+_MAX_ROUNDS = 5000
 
 
 @kernel
@@ -20,7 +20,7 @@ def solve_group_lasso(
     gram: Array, products: Array, starts: Array, penalty: float, slack: float, code: Array, pull: Array
 ) -> bool:
     members, trial = np.empty(len(products), np.intp), np.empty(len(products))
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         update_pull(gram, products, code, pull, members)
         size, optimal = 0, True
         for group in range(len(starts) - 1):

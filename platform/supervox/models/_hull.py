@@ -20,8 +20,8 @@ from supervox.kernels.simd import (
 
 _TOLERANCE = np.float32(3e-7)  # on the gradient, over the vectors' squared length
 _NEWCOMERS = 128
-_MOST_ROUNDS = 1000
-_MOST_STEPS = 200_000
+_MAX_ROUNDS = 1000
+_MAX_STEPS = 200_000
 _NEVER = np.float32(1e30)
 
 
@@ -46,7 +46,7 @@ def _descend(gram: Array, gradient: Array, mixture: Array, size: int, tolerance:
         weightless[i] = 0 if mixture[i] > 0 else _NEVER
     best = worst = 0
     step = np.float32(0)
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         lows = highs = broadcast(-_NEVER)
         for at in range(0, width, LANES):
             change = load(gram, best * width + at) - load(gram, worst * width + at)
@@ -80,7 +80,7 @@ def nearest_in_hull(gram: Array, products: Array, order: Array, scale: np.float3
     members, gradient = np.empty(count, np.uint32), np.empty(count, np.float32)
     mixture[order[0]] = 1
     converged = False
-    for turn in range(_MOST_ROUNDS):
+    for turn in range(_MAX_ROUNDS):
         for j in range(count):
             gradient[j] = -products[j]
         size, level = 0, 0.0

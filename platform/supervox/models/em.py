@@ -7,12 +7,12 @@ import numpy as np
 from supervox.arrays import Array
 from supervox.models.gmm import Gmm, Moments
 
-LEAST_FRAMES_PER_GAUSSIAN = 50
+MIN_FRAMES_PER_GAUSSIAN = 50
 SAMPLE_FRAMES_PER_GAUSSIAN = 300
 
 _EMPTY_COUNT = 5.0
 _GROWTH_PASSES = 4
-_LEAST_SAMPLE = 20_000
+_MIN_SAMPLE = 20_000
 _SPLIT_DEVIATIONS = 0.2
 
 
@@ -94,7 +94,7 @@ def refine(
 
 
 def sample_size(components: int) -> int:
-    return max(_LEAST_SAMPLE, SAMPLE_FRAMES_PER_GAUSSIAN * components)
+    return max(_MIN_SAMPLE, SAMPLE_FRAMES_PER_GAUSSIAN * components)
 
 
 def _floor(overall: Array, fraction: float) -> Array:

@@ -24,8 +24,8 @@ _OVERSAMPLING = 8
 _NARROWEST = 16  # columns; a product with fewer takes as long
 _SETTLED = 3e-3  # of the energy: the most that the last round added, and that later ones would
 _NEGLIGIBLE = 1e-6  # of the largest eigenvalue; float32 products resolve no less
-_MOST_BLOCKS, _KEPT_BLOCKS = 10, 4
-_MOST_ROUNDS = 300
+_MAX_BLOCKS, _KEPT_BLOCKS = 10, 4
+_MAX_ROUNDS = 300
 
 
 class PairRule(Settings):
@@ -113,7 +113,7 @@ class Search:
 
     @property
     def finished(self) -> bool:
-        return self.settled or len(self.energies) >= _MOST_ROUNDS
+        return self.settled or len(self.energies) >= _MAX_ROUNDS
 
     def orthonormalise(self, block: Array) -> Array:
         """Orthonormal rows for what the block adds to the subspace; fewer, if it adds less."""
@@ -136,7 +136,7 @@ class Search:
             return replace(self, settled=True)
         blocks, values, axes = self.blocks, self.values, self.axes
         coupling = axes[-len(image) :].T @ (image @ block.T.astype(np.float64)) if blocks else np.empty((0, len(block)))
-        if len(values) >= _MOST_BLOCKS * (width := self.rank + _OVERSAMPLING):  # keep the best, to bound the memory
+        if len(values) >= _MAX_BLOCKS * (width := self.rank + _OVERSAMPLING):  # keep the best, to bound the memory
             kept = _KEPT_BLOCKS * width
             blocks, values, axes, coupling = (self._directions(kept),), values[:kept], np.eye(kept), coupling[:kept]
         weights = self.pairs.laplacian(coordinates)

@@ -14,7 +14,7 @@ import scipy.sparse
 from supervox.arrays import Array
 from supervox.models.lasso import Codes, Lasso
 
-MOST_GRAM_ATOMS = 12_288
+MAX_GRAM_ATOMS = 12_288
 """A larger dictionary does without its Gram matrix, which would take over 600 MB."""
 
 _SAME = 1e-4  # the distance under which two atoms are one

@@ -10,9 +10,9 @@ from supervox.errors import SupervoxError
 from supervox.scoring.open_set import FALSE_ALARMS_NEEDED, speakers_needed, threshold_for
 
 DEFAULT_RATE = 0.05
-MOST_CANDIDATES = 1000
+MAX_CANDIDATES = 1000
 
-_LEAST_SPEAKERS = 8
+_MIN_SPEAKERS = 8
 _AMPLE = 10  # times the speakers that a rate needs; more would only cost time
 
 
@@ -41,8 +41,8 @@ class Policy:
             raise SupervoxError("Give a finite --threshold or a --false-alarm-rate, but not both")
         if self.false_alarm_rate is not None and not 1e-9 < self.false_alarm_rate < 1:
             raise SupervoxError("--false-alarm-rate is a fraction between 0 and 1, such as 0.05 for 5%")
-        if not 1 <= self.candidates <= MOST_CANDIDATES:
-            raise SupervoxError(f"--candidates must be from 1 to {MOST_CANDIDATES:,}")
+        if not 1 <= self.candidates <= MAX_CANDIDATES:
+            raise SupervoxError(f"--candidates must be from 1 to {MAX_CANDIDATES:,}")
 
     @property
     def rate(self) -> float:
@@ -61,7 +61,7 @@ class Policy:
 
     def require(self, speakers: int) -> None:
         """Refuse what so many background speakers cannot estimate."""
-        needed = speakers_needed(self.false_alarm_rate) if self.false_alarm_rate else _LEAST_SPEAKERS
+        needed = speakers_needed(self.false_alarm_rate) if self.false_alarm_rate else _MIN_SPEAKERS
         if self.threshold is not None or speakers >= needed:
             return
         lowest = math.ceil(1000 * FALSE_ALARMS_NEEDED / max(speakers, 1)) / 1000

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.corpus.copies import copies_of
+from supervox.corpus.audio.copies import copies_of
 from supervox.corpus.selection import UNKNOWN, Selection, require_columns, sample, text_of, with_models, with_origins
-from supervox.corpus.tables import refuse
+from supervox.corpus.tables.reading import refuse
 from supervox.errors import SupervoxError
 from supervox.recipes.design import Design, NapSettings, Training
 from supervox.stages.enrolment import Enrolment, Model
 from supervox.stages.features import Features
 from supervox.systems.interface import STRANGER
 
-_MOST_ISV_SESSIONS = 256  # of one speaker, whose statistics a task holds together
+_MAX_ISV_SESSIONS = 256  # of one speaker, whose statistics a task holds together
 
 
 class Background:
@@ -60,7 +60,7 @@ class Background:
         if design.isv.rank and not design.borrow.isv:
             require_columns(self._columns, ["speaker"], "ISV")
             found = self._draw(table, design.isv.sessions, "isv.sessions").filter(pl.len().over("speaker") > 1)
-            self.isv = self._models(_by_speaker(sample(found, "session", _MOST_ISV_SESSIONS, design.seed, "speaker")))
+            self.isv = self._models(_by_speaker(sample(found, "session", _MAX_ISV_SESSIONS, design.seed, "speaker")))
         if design.nap_rank and not design.borrow.nap:
             columns = [column for rule in design.nap.pairs for column in rule.same + rule.different]
             require_columns(self._columns, list(dict.fromkeys(columns)), f"NAP (nap.rank is {design.nap_rank})")

@@ -9,7 +9,7 @@ import polars as pl
 
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.protocol import Protocol
+from supervox.corpus.lists.protocol import Protocol
 from supervox.corpus.selection import matches
 from supervox.errors import SupervoxError, listing
 from supervox.recipes.recipe import Recipe

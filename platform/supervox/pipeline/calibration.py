@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.held_out import draw_folds
-from supervox.corpus.protocol import Protocol
+from supervox.corpus.lists.folds import draw_folds
+from supervox.corpus.lists.protocol import Protocol
 from supervox.corpus.selection import require_columns, with_origins
 from supervox.errors import SupervoxError, listing
 from supervox.pipeline.branches import Branch, routable, route_trials
@@ -22,8 +22,8 @@ from supervox.recipes.recipe import Recipe
 from supervox.stages.fusion import calibrate
 from supervox.store.store import Digest
 
-LEAST_TRIALS = 30  # of each kind
-LEAST_SPEAKERS = 8  # or models, where speakers are unknown
+MIN_TRIALS = 30  # of each kind
+MIN_SPEAKERS = 8  # or models, where speakers are unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +124,9 @@ def _require_enough(catalog: Catalog, folds: list[Fold]) -> None:
     trials = _trials(folds)
     targets = trials.filter(label="target")
     speakers = min(len(_speakers(catalog, targets["session"].unique())), targets["model"].n_unique())
-    if min(len(targets), len(trials) - len(targets)) < LEAST_TRIALS or speakers < LEAST_SPEAKERS:
+    if min(len(targets), len(trials) - len(targets)) < MIN_TRIALS or speakers < MIN_SPEAKERS:
         raise SupervoxError(
-            f"Calibration needs {LEAST_TRIALS} trials of each kind and targets of {LEAST_SPEAKERS} speakers, but has "
+            f"Calibration needs {MIN_TRIALS} trials of each kind and targets of {MIN_SPEAKERS} speakers, but has "
             f"{len(targets):,} target trials of {speakers:,} speakers and {len(trials) - len(targets):,} others. "
             "Add background speakers with two or more recordings, or name a larger list with --calibration-trials"
         )

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from supervox.corpus.catalog import Catalog, read_catalog
-from supervox.corpus.embeddings import Found
-from supervox.corpus.labels import contradictions, doubts
-from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, describe, label_leaks, with_audio
-from supervox.corpus.probes import ProbeLists
-from supervox.corpus.protocol import Lists, ListUrl, Protocol, with_speakers
+from supervox.corpus.embeddings.matching import MatchedEmbeddings
+from supervox.corpus.lists.labels import contradictions, doubts
+from supervox.corpus.lists.leaks import Audit, LeakPolicy, audio_leaks, describe, label_leaks, with_audio
+from supervox.corpus.lists.probes import ProbeLists
+from supervox.corpus.lists.protocol import Lists, ListUrl, Protocol, with_speakers
 from supervox.corpus.selection import text_of
-from supervox.corpus.tables import collecting
+from supervox.corpus.tables.reading import collecting
 from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.pipeline.corpus import NO_AUDIO, describe_bad
@@ -125,7 +125,7 @@ def _inspect_audio(catalog: Catalog, inputs: list[Input], problems: list[str]) -
     return _with_faults(files, dict.fromkeys(pathless, (str(catalog.location), "has no path")))
 
 
-def _with_embeddings(files: pl.DataFrame, found: Found) -> pl.DataFrame:
+def _with_embeddings(files: pl.DataFrame, found: MatchedEmbeddings) -> pl.DataFrame:
     known = files.with_columns(pl.col("seconds").fill_null(0), audio=pl.coalesce("audio", _of(found.identities())))
     return _with_faults(known, found.problems)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from supervox.corpus.augmentation import Variant
+from supervox.corpus.audio.augmentation import Variant
+from supervox.corpus.audio.segments import segments_of
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.embeddings import Found
-from supervox.corpus.segments import segments_of
+from supervox.corpus.embeddings.matching import MatchedEmbeddings
 from supervox.corpus.selection import text_of
 from supervox.errors import SupervoxError, listing
 from supervox.frontend.features import FrontEnd
@@ -68,7 +68,7 @@ class Identified:
     """Sessions whose files have been read for their digests, and whose outside embeddings have been found."""
 
     sources: list[Source]
-    embeddings: dict[OutsideEmbeddings, Found]
+    embeddings: dict[OutsideEmbeddings, MatchedEmbeddings]
     locations: dict[str, Location]
     problems: dict[str, tuple[object, str]]  # the file and the reason
 
@@ -129,7 +129,7 @@ def prepare_corpus(runner: Runner, catalog: Catalog, recipe: Recipe, needs: Need
     return Corpus(runner, catalog, features, pl.DataFrame(bad, schema, orient="row"))
 
 
-def _store(runner: Runner, found: Found, roles: Mapping[str, str]) -> Features:
+def _store(runner: Runner, found: MatchedEmbeddings, roles: Mapping[str, str]) -> Features:
     rows = defaultdict(list)
     for row, session in enumerate(found.ids):
         rows[roles.get(session, "eval")].append(row)

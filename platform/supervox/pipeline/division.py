@@ -5,11 +5,11 @@ from itertools import product
 
 import polars as pl
 
-from supervox.corpus.embedding_files import MOST_VALUES
+from supervox.corpus.embeddings.files import MAX_VALUES
 from supervox.corpus.selection import require_columns
-from supervox.corpus.tables import refuse
+from supervox.corpus.tables.reading import refuse
 from supervox.errors import SupervoxError
-from supervox.models.em import LEAST_FRAMES_PER_GAUSSIAN
+from supervox.models.em import MIN_FRAMES_PER_GAUSSIAN
 from supervox.pipeline.background import Background, group_size
 from supervox.pipeline.branches import POOLED, Branch
 from supervox.recipes.design import Design, Input, NapSettings
@@ -17,7 +17,7 @@ from supervox.recipes.recipe import Recipe
 from supervox.stages.enrolment import sessions_of
 from supervox.stages.features import Features
 
-LEAST_DOMAIN_SESSIONS = 20
+MIN_DOMAIN_SESSIONS = 20
 
 
 def divide_background(
@@ -65,11 +65,11 @@ def _by_gender(design: Design, sessions: pl.DataFrame) -> dict[str, pl.DataFrame
 def _shortages(background: Background) -> Iterator[str]:
     design, features, components = background.design, background.features, background.design.ubm.components
     if features and background.ubm and not design.borrow.ubm:
-        most = sum(features.frames[each] for each in background.ubm) // LEAST_FRAMES_PER_GAUSSIAN
+        most = sum(features.frames[each] for each in background.ubm) // MIN_FRAMES_PER_GAUSSIAN
         if components > most:
             yield (
                 f"ubm.components is {components}, but the background has speech for at most {most} Gaussians "
-                f"of {LEAST_FRAMES_PER_GAUSSIAN} frames. Lower it, or add sessions"
+                f"of {MIN_FRAMES_PER_GAUSSIAN} frames. Lower it, or add sessions"
             )
     yield from _excess_ranks(background)
     # A cohort model's SVM does without its own speaker, and its Z-norm without one more.
@@ -84,14 +84,14 @@ def _shortages(background: Background) -> Iterator[str]:
     for name, size in sizes.items():
         if 0 < size < (needed := max(2, design.norm.top_of(size) or 0)):
             yield f"{name} selects {size}, and at least {needed} are needed. Enlarge it, or lower norm.top"
-    if 0 < len(background.domain) < LEAST_DOMAIN_SESSIONS:
-        yield f"adaptation selects {len(background.domain)} sessions, and at least {LEAST_DOMAIN_SESSIONS} are needed"
+    if 0 < len(background.domain) < MIN_DOMAIN_SESSIONS:
+        yield f"adaptation selects {len(background.domain)} sessions, and at least {MIN_DOMAIN_SESSIONS} are needed"
 
 
 def _excess_ranks(background: Background) -> Iterator[str]:
     design = background.design
     elements = design.ubm.components * design.frontend.dimensions
-    size = design.vector_size(background.features.width if background.features else MOST_VALUES)
+    size = design.vector_size(background.features.width if background.features else MAX_VALUES)
     repeats = "one for each session of a speaker{} after their first"
     limits = []
     if design.nap_rank and not design.borrow.nap:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from supervox.corpus.audio import Header, read_header
+from supervox.corpus.audio.decoding import AudioHeader, read_header
+from supervox.corpus.audio.segments import segments_of
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.segments import segments_of
 from supervox.errors import AudioError
 from supervox.frontend.features import FrontEnd
 from supervox.hashing import sha256
@@ -25,7 +25,7 @@ _SCHEMA = {
 
 @dataclass(frozen=True)
 class _File:
-    header: Header | None = None
+    header: AudioHeader | None = None
     size: int = 0
     digest: str = ""  # of its first bytes, unless another file starts the same
     problem: str = ""

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Rows, concatenate, take
-from supervox.corpus.protocol import Protocol
+from supervox.corpus.lists.protocol import Protocol
 from supervox.pipeline.acceptance import Policy, Threshold
 from supervox.pipeline.corpus import Corpus
 from supervox.pipeline.impostors import Impostors, open_impostors

@@ -7,8 +7,8 @@ import polars as pl
 
 from supervox.cluster.pool import Pool
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.leaks import Audit, LeakPolicy, audio_leaks, label_leaks, revealed, with_audio
-from supervox.corpus.protocol import Lists, Protocol
+from supervox.corpus.lists.leaks import Audit, LeakPolicy, audio_leaks, label_leaks, revealed, with_audio
+from supervox.corpus.lists.protocol import Lists, Protocol
 from supervox.corpus.selection import require_columns
 from supervox.errors import SupervoxError, listing
 from supervox.pipeline.acceptance import Policy

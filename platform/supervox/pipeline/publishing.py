@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.copies import split_id
-from supervox.corpus.leaks import concealed
+from supervox.corpus.audio.copies import split_id
+from supervox.corpus.lists.leaks import concealed
 from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.pipeline.galleries import write_gallery_node

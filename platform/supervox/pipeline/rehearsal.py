@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from supervox.corpus.audio import read_header
+from supervox.corpus.audio.decoding import read_header
 from supervox.errors import AudioError
 from supervox.hashing import sha256
 from supervox.stages.costs import Sizes, bytes_of, memory_by_stage, seconds_of
@@ -27,7 +27,7 @@ from supervox.store.store import Digest
 SPEECH_SHARE = 0.6
 """Of a session whose features are not stored yet."""
 
-_MOST_DIGESTED_BYTES = 2 << 30
+_MAX_DIGESTED_BYTES = 2 << 30
 _ROWS = "enrolment", "tests", "models", "segments", "features", "statistics"  # the first of these gives a job's rows
 
 
@@ -127,7 +127,7 @@ class Rehearsal(Runner):
         """A few new files are read, or the stored work on their neighbours would go unseen. Of many, only headers."""
         files = job.made()["files"]
         self._charge(job, sum(size for _, size in files))
-        if unread <= _MOST_DIGESTED_BYTES:
+        if unread <= _MAX_DIGESTED_BYTES:
             return self.run_here(job)
         digests, seconds, problems = zip(*overlapped(_glance, [location for location, _ in files]), strict=True)
         return self._keep(job, {"sha256": digests, "seconds": seconds, "problem": problems}, {})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.corpus.protocol import Protocol
+from supervox.corpus.lists.protocol import Protocol
 from supervox.pipeline.branches import Branch, over_branches, route_trials
 from supervox.pipeline.corpus import Corpus
 from supervox.pipeline.impostors import Impostors

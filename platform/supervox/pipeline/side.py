@@ -8,7 +8,7 @@ import polars.selectors as cs
 
 from supervox.arrays import Rows
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.protocol import Protocol
+from supervox.corpus.lists.protocol import Protocol
 from supervox.corpus.selection import text_of
 from supervox.recipes.design import Input
 from supervox.recipes.recipe import Recipe

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from supervox.corpus.protocol import with_speakers
+from supervox.corpus.lists.protocol import with_speakers
 from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.pipeline.branches import Branch

@@ -5,13 +5,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from supervox.corpus.augmentation import AugmentSettings, Variant
+from supervox.corpus.audio.augmentation import AugmentSettings, Variant
 from supervox.corpus.catalog import DEFAULT_EMBEDDINGS
 from supervox.corpus.selection import Selection
 from supervox.frontend.features import FrontEnd
 from supervox.models.nap import PairRule
 from supervox.models.projection import ProjectionSettings
-from supervox.models.sparse import MOST_GRAM_ATOMS, Measure
+from supervox.models.sparse import MAX_GRAM_ATOMS, Measure
 from supervox.settings import Settings
 from supervox.systems.atoms import AtomSettings
 from supervox.systems.gmm import GmmSettings
@@ -97,7 +97,7 @@ class SvmSettings(Settings):
 
 
 class SparseBackground(Training):
-    max_size: int = Field(default=0, ge=0, le=MOST_GRAM_ATOMS)  # speakers, not sessions
+    max_size: int = Field(default=0, ge=0, le=MAX_GRAM_ATOMS)  # speakers, not sessions
 
 
 class SparseSettings(Settings):

@@ -17,9 +17,9 @@ from supervox.settings import as_list
 from supervox.storage.documents import merge, read_toml, validate
 from supervox.storage.files import Location, Url
 
-MOST_VARIANTS = 100
+MAX_VARIANTS = 100
 
-_MOST_ANCESTORS = 20
+_MAX_ANCESTORS = 20
 
 
 def built_in() -> dict[str, Path]:
@@ -44,9 +44,9 @@ def load_sweep(
     if not isinstance(variants, dict) or not all(isinstance(changes, dict) for changes in variants.values()):
         raise SupervoxError(f"{source}: variants must be named tables of settings, such as [variants.small]")
     count = len(variants) * math.prod(map(len, vary.values()))
-    if not 2 <= count <= MOST_VARIANTS:
+    if not 2 <= count <= MAX_VARIANTS:
         raise SupervoxError(
-            f"A sweep needs 2 to {MOST_VARIANTS} variants, not {count}. Use --vary, or a recipe with variants"
+            f"A sweep needs 2 to {MAX_VARIANTS} variants, not {count}. Use --vary, or a recipe with variants"
         )
     recipes = {}
     for (variant, changes), *choices in product(variants.items(), *vary.values()):
@@ -96,7 +96,7 @@ def _value(text: str) -> Any:
 
 def _load(recipe: Url, overrides: Mapping[str, Any] | None) -> tuple[dict[str, Any], str]:
     location = Location.of(recipe)
-    values = _read(os.fspath(recipe), location, _MOST_ANCESTORS)
+    values = _read(os.fspath(recipe), location, _MAX_ANCESTORS)
     return _override(values, overrides or {}), f"Recipe {location.name}"
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.corpus.key import Chunk, Key
-from supervox.corpus.protocol import with_speakers
+from supervox.corpus.lists.key import Chunk, Key
+from supervox.corpus.lists.protocol import with_speakers
 from supervox.corpus.selection import draws, text_of
 from supervox.errors import SupervoxError, listing
-from supervox.scoring.assessment import MOST_GROUPS
+from supervox.scoring.assessment import MAX_GROUPS
 
-MOST_CONDITIONS = 100
+MAX_CONDITIONS = 100
 
 _OF_MODEL = "enrol."
 _UNKNOWN = "(empty)"
@@ -52,7 +52,7 @@ def find_speakers(key: Key, context: Context) -> Speakers:
     spoken = tests[key.sessions.arg_sort()].extend_constant(None, 1)[target_of]
     models = spoken.fill_null("\t" + key.models)
     names = pl.concat([models, tests.alias(models.name)]).drop_nulls().unique()
-    count = min(len(names), MOST_GROUPS)
+    count = min(len(names), MAX_GROUPS)
     groups = (draws(names, 0).rank("ordinal").cast(pl.Int64) - 1) % count
     of_model, of_test = (side.replace_strict(names, groups, default=count).to_numpy() for side in (models, tests))
     return Speakers(of_model, of_test, count, "speakers" if spoken.is_not_null().any() else "models")
@@ -78,8 +78,8 @@ def split_by(key: Key, context: Context, by: str) -> Iterator[tuple[str, Array]]
         return np.asarray(np.ravel_multi_index([each[getattr(chunk, side)] for side, each in numbers], shape))
 
     present = np.unique(np.concatenate([np.unique(combined(chunk)) for chunk in key.chunks()]))
-    if len(present) > MOST_CONDITIONS:
-        raise SupervoxError(f"--by {by} makes {len(present):,} conditions, and the limit is {MOST_CONDITIONS}")
+    if len(present) > MAX_CONDITIONS:
+        raise SupervoxError(f"--by {by} makes {len(present):,} conditions, and the limit is {MAX_CONDITIONS}")
     condition = np.concatenate([np.searchsorted(present, combined(chunk)).astype(np.uint8) for chunk in key.chunks()])
     for number, places in enumerate(zip(*np.unravel_index(present, shape), strict=True)):
         yield ", ".join(each[int(at)] for each, at in zip(values, places, strict=True)), condition == number

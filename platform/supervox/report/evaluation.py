@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.corpus.key import Key
+from supervox.corpus.lists.key import Key
 from supervox.errors import SupervoxError
 from supervox.report.conditions import Context, find_speakers, split_by
 from supervox.scoring.assessment import Assessment, Trials, assess, in_turn, interval

@@ -14,7 +14,7 @@ import polars as pl
 import xarray as xr
 
 from supervox.arrays import Array
-from supervox.corpus.kaldi_archive import write_archive
+from supervox.corpus.embeddings.kaldi_archive import write_archive
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import cause
 

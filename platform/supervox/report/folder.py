@@ -26,7 +26,7 @@ from supervox.report.summaries import NAMES
 from supervox.storage.files import cause
 from supervox.store.dataset import open_dataset
 
-MOST_CSV_ROWS = 20_000_000
+MAX_CSV_ROWS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _write_scores(folder: Path, title: str, outcome: Outcome, evaluation: Evalua
         return open_dataset(store, system.digest)
     result = scores_dataset(store, outcome.scores).assign_attrs(calibrated=system.calibration is not None)
     write_zarr(folder / "scores.zarr", result)
-    if result["score"].size <= MOST_CSV_ROWS:
+    if result["score"].size <= MAX_CSV_ROWS:
         write_csv(folder / "scores.csv", score_rows(result))
     if evaluation:
         result.attrs["metrics"] = evaluation.as_dict()

@@ -9,11 +9,11 @@ import polars as pl
 import xarray as xr
 
 from supervox.arrays import Array
-from supervox.corpus.protocol import with_speakers
+from supervox.corpus.lists.protocol import with_speakers
 from supervox.pipeline.identify import Decisions
 from supervox.report.conditions import Context, of_tests, speakers_of_models
 from supervox.scoring import open_set
-from supervox.scoring.assessment import MOST_GROUPS, Assessment, Trials, assess, in_turn
+from supervox.scoring.assessment import MAX_GROUPS, Assessment, Trials, assess, in_turn
 from supervox.scoring.metrics import SRE08
 
 _FALSE_ALARM_RATES = 0.001, 0.01, 0.05, 0.1, 0.2
@@ -72,7 +72,7 @@ def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | No
     if known.all() or not known.any():
         return Judged(metrics)
 
-    groups = min(probes.n_unique(), MOST_GROUPS)
+    groups = min(probes.n_unique(), MAX_GROUPS)
     group = (probes.rank("dense").to_numpy().astype(np.int64) - 1) % groups
     trials = Trials(scores, known, group, np.full(len(group), groups))
     detection = assess(in_turn(lambda: [trials]), groups, SRE08, calibrated=False)

@@ -13,7 +13,7 @@ from supervox.corpus.selection import draws
 from supervox.pipeline.score import Scores
 from supervox.report.conditions import Context, columns_of, of_tests, speakers_of_models, values_of
 from supervox.report.evaluation import Evaluation
-from supervox.scoring.assessment import MOST_GROUPS, Assessment, assess
+from supervox.scoring.assessment import MAX_GROUPS, Assessment, assess
 from supervox.scoring.metrics import SRE08
 from supervox.stages.evaluation import LabelledTile, over_tiles
 from supervox.stages.runner import Runner
@@ -43,7 +43,7 @@ def evaluate_matrix(
     places = [
         ([row_of[each] for each in tile.models], [column_of[each] for each in tile.tests]) for tile in scores.tiles
     ]
-    groups = min(len(names), MOST_GROUPS)
+    groups = min(len(names), MAX_GROUPS)
 
     def judge(rows: Array, columns: Array) -> Assessment | None:
         counts = [np.bincount(each[each >= 0], minlength=len(names)) for each in (rows, columns)]

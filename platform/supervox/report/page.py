@@ -12,8 +12,8 @@ import polars as pl
 import xarray as xr
 from matplotlib.figure import Figure
 
-from supervox.corpus.leaks import Audit
-from supervox.errors import MOST_NAMES
+from supervox.corpus.lists.leaks import Audit
+from supervox.errors import MAX_NAMES
 from supervox.pipeline.plan import Outcome
 from supervox.recipes.loading import as_toml
 from supervox.report import plots
@@ -147,15 +147,15 @@ def _leaks(audit: Audit) -> Section:
     if audit.policy == "drop":
         dropped = audit.dropped.group_by(speaker=pl.coalesce("speaker", "session")).len("sessions dropped")
         tables.insert(0, dropped.sort("speaker"))
-    rows = [[each.columns, *map(list, each.head(MOST_NAMES).cast(pl.String).fill_null("").rows())] for each in tables]
-    return Section("Leaks", [audit.summary, f"Tables stop at {MOST_NAMES:,} rows."], rows, wordy=True)
+    rows = [[each.columns, *map(list, each.head(MAX_NAMES).cast(pl.String).fill_null("").rows())] for each in tables]
+    return Section("Leaks", [audit.summary, f"Tables stop at {MAX_NAMES:,} rows."], rows, wordy=True)
 
 
 def _skipped(outcome: Outcome) -> Section:
     if (bad := outcome.corpus.bad).is_empty():
         return Section("Skipped sessions", ["None."])
     note = f"{len(bad):,} of the sessions and {len(outcome.skipped_trials):,} of the trials; skipped_*.csv list all."
-    rows = [list(row) for row in bad.select("session", "reason").head(MOST_NAMES).iter_rows()]
+    rows = [list(row) for row in bad.select("session", "reason").head(MAX_NAMES).iter_rows()]
     return Section("Skipped sessions", [note], [[["session", "reason"], *rows]], wordy=True)
 
 

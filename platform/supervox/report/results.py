@@ -6,8 +6,8 @@ import polars as pl
 import xarray as xr
 
 from supervox.arrays import Array
-from supervox.corpus.key import MOST_COMBINATIONS, Key
-from supervox.corpus.tables import FILE, ROW
+from supervox.corpus.lists.key import MAX_COMBINATIONS, Key
+from supervox.corpus.tables.reading import FILE, ROW
 from supervox.pipeline.plan import Outcome
 from supervox.pipeline.score import Scores
 from supervox.report.conditions import Context
@@ -17,8 +17,8 @@ from supervox.scoring.metrics import SRE08
 from supervox.store.dataset import open_dataset
 from supervox.store.store import Store
 
-_MOST_VALUES = 10  # of a column that is reported by unasked
-_MOST_FLAGS = 12
+_MAX_VALUES = 10  # of a column that is reported by unasked
+_MAX_FLAGS = 12
 
 
 def scores_dataset(store: Store, scores: Scores) -> xr.Dataset:
@@ -50,8 +50,8 @@ def evaluate_run(outcome: Outcome) -> Evaluation | None:
 def _flags(trials: pl.DataFrame) -> list[str]:
     """The list's further columns that are worth reporting by."""
     extra = [name for name in trials.columns if name not in ("model", "session", "label", "score", FILE, ROW)]
-    flags = [name for name in extra if "," not in name and 1 < trials[name].n_unique() <= _MOST_VALUES][:_MOST_FLAGS]
-    while flags and trials.select(flags).n_unique() > MOST_COMBINATIONS:
+    flags = [name for name in extra if "," not in name and 1 < trials[name].n_unique() <= _MAX_VALUES][:_MAX_FLAGS]
+    while flags and trials.select(flags).n_unique() > MAX_COMBINATIONS:
         flags.pop()
     return flags
 
@@ -63,7 +63,7 @@ def _conditions(outcome: Outcome, scores: Scores, taken: Collection[str] = ()) -
     return [
         "enrol.gender" if name == "gender" else f"enrol.{name},{name}"
         for name in columns
-        if name in used.columns and name not in taken and 1 < used[name].n_unique() <= _MOST_VALUES // 2
+        if name in used.columns and name not in taken and 1 < used[name].n_unique() <= _MAX_VALUES // 2
     ]
 
 

@@ -11,8 +11,8 @@ import polars as pl
 import xarray as xr
 from zarr.codecs import ZstdCodec
 
-from supervox.corpus.tables import with_formula_guard
-from supervox.corpus.trial_files import read_trials
+from supervox.corpus.lists.trial_files import read_trials
+from supervox.corpus.tables.reading import with_formula_guard
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location, Url
 

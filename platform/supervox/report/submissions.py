@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from supervox.corpus.audio.marks import STEM
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.importers.nist import CORE_TESTS
-from supervox.corpus.marks import STEM
-from supervox.corpus.protocol import Lists
-from supervox.corpus.tables import refuse
-from supervox.corpus.trial_files import SUBMISSIONS
+from supervox.corpus.lists.protocol import Lists
+from supervox.corpus.lists.trial_files import SUBMISSIONS
+from supervox.corpus.tables.reading import refuse
 from supervox.errors import SupervoxError
 from supervox.scoring.metrics import COSTS
 

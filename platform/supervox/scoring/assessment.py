@@ -15,7 +15,7 @@ import numpy as np
 from supervox.arrays import Array
 from supervox.scoring.metrics import Cost, Roc, count_under, surprise
 
-MOST_GROUPS = 2048
+MAX_GROUPS = 2048
 """More speakers are redrawn in groups, which estimates the same variance."""
 
 _REDRAWS = 1000

@@ -15,7 +15,7 @@ from supervox.store.schema import Kind
 if TYPE_CHECKING:
     from supervox.stages.features import Source
 
-MOST_WHOLE_BYTES = 200 << 20
+MAX_WHOLE_BYTES = 200 << 20
 """Of the vectors that NAP holds on one worker."""
 
 # One core of the slower machine in docs/performance.md.
@@ -99,7 +99,7 @@ def memory_by_stage(sizes: Sizes) -> dict[str, int]:
         vector + 8 * sizes.background_atoms
     )
     factors = 4 * sizes.factors * (design.ubm.components * sizes.factors / 2 + sizes.means)
-    whole = min(MOST_WHOLE_BYTES, vector * sizes.background * (1 + len(design.variants)))
+    whole = min(MAX_WHOLE_BYTES, vector * sizes.background * (1 + len(design.variants)))
     narrow = design.vectors != "supervectors"
     tasks = {
         "extract": 2 * sizes.longest_file + 3 * frames,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from supervox.arrays import Array
-from supervox.corpus.embeddings import Found
+from supervox.corpus.embeddings.matching import MatchedEmbeddings
 from supervox.stages.batching import cut
 from supervox.stages.job import Output, stage
 from supervox.stages.runner import Runner
@@ -15,7 +15,7 @@ from supervox.store.store import Store
 _PART_ROWS = 1024
 
 
-def store_embeddings(runner: Runner, found: Found, rows: Sequence[int]) -> Parts:
+def store_embeddings(runner: Runner, found: MatchedEmbeddings, rows: Sequence[int]) -> Parts:
     def write(some: tuple[int, ...]) -> Piece:
         names = tuple(found.ids[row] for row in some)
         return Piece(runner.run_here(keep_embeddings(sessions=names, vectors=found.vectors[list(some)])), names)

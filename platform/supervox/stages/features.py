@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.corpus.audio import decode
-from supervox.corpus.augmentation import Variant
-from supervox.corpus.copies import copy_id
-from supervox.corpus.segments import Segment
+from supervox.corpus.audio.augmentation import Variant
+from supervox.corpus.audio.copies import copy_id
+from supervox.corpus.audio.decoding import decode
+from supervox.corpus.audio.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.hashing import sha256

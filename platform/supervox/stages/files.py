@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from supervox.corpus.audio import read_header, require_size
+from supervox.corpus.audio.decoding import read_header, require_size
 from supervox.errors import AudioError, SupervoxError
 from supervox.hashing import sha256
 from supervox.stages.batching import cut
@@ -22,7 +22,7 @@ from supervox.store.store import Digest, Store
 
 _TASK_BYTES = 100 << 20
 _REQUEST_BYTES = 100 << 10  # what opening a file costs, as bytes read
-_LEAST_TO_LIST = 8  # files wanted of a folder
+_MIN_TO_LIST = 8  # files wanted of a folder
 _OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://", "az://", "abfs://")
 
 
@@ -61,7 +61,7 @@ def survey(locations: Collection[Location]) -> dict[Location, State | str]:
     """Each file's state, or why it cannot be read; in order, with an archive's members together."""
     ordered = sorted(set(locations), key=lambda each: each.url.partition("::")[::-1])
     folders = Counter(each.parent for each in ordered if each.url.startswith(_OBJECT_STORES))
-    crowded = [folder for folder, count in folders.items() if count >= _LEAST_TO_LIST]
+    crowded = [folder for folder, count in folders.items() if count >= _MIN_TO_LIST]
     states: dict[Location, State | str] = {}
     for found in overlapped(_listed, crowded):
         states |= found

@@ -18,7 +18,7 @@ from supervox.cluster.task import RecomputedError
 from supervox.errors import SupervoxError
 from supervox.models.nap import PairWeights, Search, search_whole
 from supervox.stages.batching import runs
-from supervox.stages.costs import MOST_WHOLE_BYTES
+from supervox.stages.costs import MAX_WHOLE_BYTES
 from supervox.stages.job import Output, derived, stage
 from supervox.stages.loading import load_space
 from supervox.stages.runner import Runner
@@ -41,7 +41,7 @@ def train_nap(
     size: int,
 ) -> Digest:
     """In a `space` that is still without NAP, projection and unit length, and whose vectors have this `size`."""
-    whole = 4 * size * len(ids_of(statistics)) <= MOST_WHOLE_BYTES
+    whole = 4 * size * len(ids_of(statistics)) <= MAX_WHOLE_BYTES
     tasks = runs(statistics, lambda piece: len(piece.ids), *_TASK_SESSIONS, _TASKS)
     firsts = [0, *accumulate(len(ids_of(task)) for task in tasks)]
     rows = [_Rows(runner.store, task, space, first) for task, first in zip(tasks, firsts, strict=False)]

@@ -52,7 +52,7 @@ class Runner:
     def expect(self, branches: Mapping[str, Sizes]) -> None:
         """Have the pool refuse workers that are too small for these branches."""
         needs = ((memory, stage) for sizes in branches.values() for stage, memory in memory_by_stage(sizes).items())
-        self.pool.require_memory(*max(needs))
+        self.pool.require_memory(lambda _: max(needs))
 
     def has(self, digest: Digest) -> bool:
         """Whether a result can be read, as it always can outside a rehearsal."""

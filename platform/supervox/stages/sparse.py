@@ -8,7 +8,7 @@ import numpy as np
 
 from supervox.arrays import Array, Rows
 from supervox.errors import SupervoxError
-from supervox.models.sparse import MOST_GRAM_ATOMS, Measure
+from supervox.models.sparse import MAX_GRAM_ATOMS, Measure
 from supervox.stages.enrolment import Enrolment, join_frames, map_models, map_models_of_frames, pool_sessions
 from supervox.stages.features import Features
 from supervox.stages.job import Output, stage
@@ -22,7 +22,7 @@ from supervox.systems.atoms import AtomSettings
 from supervox.systems.sparse import Gallery
 
 _BATCH_PROBES = 128
-_MOST_IN_MEMORY = 200 << 20  # bytes of one array
+_MAX_IN_MEMORY = 200 << 20  # bytes of one array
 
 
 def enrol_atoms(runner: Runner, title: str, atomiser: Digest, enrolment: Enrolment, features: Features) -> Parts:
@@ -57,9 +57,9 @@ def sparse_node(
     store: Store, *, penalty: float, grouped: bool, evidence: Measure, atomiser: Digest, background: Digest | None
 ) -> Output:
     pieces = read_index(store, background) if background else ()
-    if (atoms := sum(store.header(piece.part).summary["atoms"] for piece in pieces)) > MOST_GRAM_ATOMS:
+    if (atoms := sum(store.header(piece.part).summary["atoms"] for piece in pieces)) > MAX_GRAM_ATOMS:
         raise SupervoxError(
-            f"The background has {atoms:,} atoms, and the limit is {MOST_GRAM_ATOMS:,}. "
+            f"The background has {atoms:,} atoms, and the limit is {MAX_GRAM_ATOMS:,}. "
             "Lower sparse.background.max_size or sparse.atoms.most"
         )
     return Output()
@@ -96,7 +96,7 @@ def _gallery(store: Store, system: Digest, models: Digest) -> Gallery:
 
 def _empty(shape: tuple[int, int]) -> Array:
     """A large array lies in a nameless temporary file, which the system keeps in memory while it has room."""
-    if 4 * math.prod(shape) <= _MOST_IN_MEMORY:
+    if 4 * math.prod(shape) <= _MAX_IN_MEMORY:
         return np.empty(shape, np.float32)
     with tempfile.TemporaryFile() as file:
         try:

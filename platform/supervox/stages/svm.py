@@ -16,14 +16,14 @@ from supervox.store.kinds import GRAM, SUPPORT, SVM, SVM_MODELS
 from supervox.store.parts import Blocks, Parts, ids_of, read_index, select
 from supervox.store.store import Digest, Store
 
-_MOST_JUDGES = 2000  # SVMs whose support vectors are counted
+_MAX_JUDGES = 2000  # SVMs whose support vectors are counted
 
 
 def train_svm(runner: Runner, space: Digest, negatives: Parts, speakers: Array, keep: int | None = None) -> Job:
     """With `keep`, only so many negatives stay: those that most often support other background speakers' SVMs."""
     if keep is not None and keep < len(speakers):
         every = runner.run_here(train_svm(runner.aside("candidates"), space, negatives, speakers))
-        targets = np.arange(0, len(speakers), math.ceil(len(speakers) / _MOST_JUDGES))
+        targets = np.arange(0, len(speakers), math.ceil(len(speakers) / _MAX_JUDGES))
         judges = np.array_split(targets, math.ceil(len(targets) / PART_ROWS))
         counts = runner.map("support vectors", [count_support(svm=every, rows=rows) for rows in judges])
         uses = sum((runner.store.read(each)["uses"] for each in counts if runner.has(each)), np.zeros(len(speakers)))

@@ -21,7 +21,7 @@ from supervox.store.parts import Parts, Piece, read_index, rows_of
 from supervox.store.store import Digest, Store
 
 _TASK_FRAMES = 150_000, 2_000_000
-_MOST_READ = 100  # frames for each that is sampled; a large corpus gives only some of its parts
+_MAX_READ = 100  # frames for each that is sampled; a large corpus gives only some of its parts
 
 
 def train_ubm(
@@ -31,7 +31,7 @@ def train_ubm(
         return sum(frames[session] for session in piece.ids)
 
     tasks, wanted = runs(features, size, *_TASK_FRAMES), sample_size(settings.components)
-    sampled = features[:: max(1, sum(map(size, features)) // (_MOST_READ * wanted))]
+    sampled = features[:: max(1, sum(map(size, features)) // (_MAX_READ * wanted))]
     share, draws = min(1.0, wanted / sum(map(size, sampled))), enumerate(runs(sampled, size, *_TASK_FRAMES))
     sample = runner.map(
         "UBM sample", [sample_frames(features=task, share=share, seed=[seed, at]) for at, task in draws]

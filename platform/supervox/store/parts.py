@@ -8,7 +8,7 @@ import numpy as np
 from supervox.arrays import Rows, concatenate, ragged, take
 from supervox.store.store import Digest, Store
 
-_LEAST_BLOCK_ROWS = 128  # enough for a matrix product to run at full speed
+_MIN_BLOCK_ROWS = 128  # enough for a matrix product to run at full speed
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def read_index(store: Store, index: Digest) -> Parts:
 class Blocks:
     """The rows of some parts, read a block at a time whenever they are iterated."""
 
-    def __init__(self, store: Store, parts: Sequence[Piece], least: int = _LEAST_BLOCK_ROWS) -> None:
+    def __init__(self, store: Store, parts: Sequence[Piece], least: int = _MIN_BLOCK_ROWS) -> None:
         self._store, self._parts, self._least = store, parts, least
 
     def __iter__(self) -> Iterator[Rows]:

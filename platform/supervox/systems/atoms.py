@@ -14,12 +14,12 @@ from supervox.settings import Settings
 from supervox.systems.encoder import Encoder
 from supervox.systems.space import Space
 
-_MOST_CANDIDATES = 1000
+_MAX_CANDIDATES = 1000
 
 
 class AtomSettings(Settings):
     seconds: float = Field(default=8, ge=0.5, le=3600)
-    most: int = Field(default=100, ge=1, le=_MOST_CANDIDATES)
+    most: int = Field(default=100, ge=1, le=_MAX_CANDIDATES)
     choice: Literal["even", "distinct", "merged"] = "even"
 
 
@@ -41,7 +41,7 @@ class Atomiser:
         most, per_atom = self.settings.most, self.settings.seconds / self.frame_seconds if self.encoder else 1
         count = max(1, round(len(frames) / per_atom))
         stretches = np.array_split(frames, min(count, most) if self.settings.choice == "merged" else count)
-        kept = min(len(stretches), most if self.settings.choice == "even" else _MOST_CANDIDATES)
+        kept = min(len(stretches), most if self.settings.choice == "even" else _MAX_CANDIDATES)
         stretches = [stretches[(2 * at + 1) * len(stretches) // (2 * kept)] for at in range(kept)]
         vectors = self.space.vectors(
             self.encoder.encode(stretches) if self.encoder else {"embeddings": ragged(stretches)}

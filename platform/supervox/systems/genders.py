@@ -11,12 +11,12 @@ HANDICAP = 1000
 """Taken from the score of a model that sounds of the other gender than the probe. No cohort has measured such pairs."""
 
 _CLEAR = 0.5  # nats a frame
-_MOST_FRAMES = 1000
+_MAX_FRAMES = 1000
 
 
 def gender_gap(ubms: Mapping[str, Gmm], frames: Array) -> float:
     """Positive where the female UBM fits better."""
-    some = frames[:: 1 + len(frames) // _MOST_FRAMES]
+    some = frames[:: 1 + len(frames) // _MAX_FRAMES]
     return ubms["f"].mean_log_likelihood(some) - ubms["m"].mean_log_likelihood(some)
 
 

@@ -14,7 +14,7 @@ from supervox.scoring.cohort import highest, mean_and_deviation
 from supervox.systems.interface import STRANGER, Pairs, System, UnusableRowsError
 from supervox.systems.space import Space
 
-_LEAST_SPREAD = 1e-5  # of the scores' size; under it, the spread is rounding
+_MIN_SPREAD = 1e-5  # of the scores' size; under it, the spread is rounding
 _FLAT = "get one score from the whole cohort; enlarge it, or set norm.method=none"
 
 
@@ -170,4 +170,4 @@ def _neighbour_moments(neighbours: Array, cohort_scores: Array, pairs: Pairs | N
 
 
 def _is_flat(mean: Array, deviation: Array) -> Array:
-    return np.asarray(~(deviation > _LEAST_SPREAD * abs(mean)))
+    return np.asarray(~(deviation > _MIN_SPREAD * abs(mean)))

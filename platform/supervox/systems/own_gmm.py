@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from supervox.arrays import Array, Rows, ragged
-from supervox.models.em import LEAST_FRAMES_PER_GAUSSIAN, grow, refine
+from supervox.models.em import MIN_FRAMES_PER_GAUSSIAN, grow, refine
 from supervox.models.gmm import Gmm
 from supervox.settings import Settings
 from supervox.systems.interface import Pairs, Untrained
@@ -50,5 +50,5 @@ class OwnGmm(Untrained):
     def _train(self, frames: Array) -> Gmm:
         """A speaker with little speech gets fewer Gaussians."""
         frames, floor, rng = frames.astype(np.float32), self.settings.variance_floor, np.random.default_rng(self.seed)
-        gmm, _ = grow(frames, min(self.settings.components, len(frames) // LEAST_FRAMES_PER_GAUSSIAN), floor, rng)
+        gmm, _ = grow(frames, min(self.settings.components, len(frames) // MIN_FRAMES_PER_GAUSSIAN), floor, rng)
         return refine(gmm, frames, self.settings.passes, floor, rng)[0]

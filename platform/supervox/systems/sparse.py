@@ -8,7 +8,7 @@ import numpy as np
 
 from supervox.arrays import Array, Rows
 from supervox.models.lasso import Codes, Lasso
-from supervox.models.sparse import MOST_GRAM_ATOMS, Dictionary, Measure, Verdict, fit, share
+from supervox.models.sparse import MAX_GRAM_ATOMS, Dictionary, Measure, Verdict, fit, share
 from supervox.systems.atoms import Atomiser, Stack
 from supervox.systems.interface import STRANGER, Pairs, Untrained
 
@@ -48,7 +48,7 @@ class Sparse(Untrained):
         for first, each in zip(own, (each for block in models for each in block["atoms"]), strict=False):
             atoms[first : first + len(each)] = each
         atoms[own[-1] :] = background.atoms
-        if len(atoms) <= MOST_GRAM_ATOMS:
+        if len(atoms) <= MAX_GRAM_ATOMS:
             gram = np.matmul(atoms, atoms.T, out=empty((len(atoms), len(atoms))))
         dictionary = Dictionary(atoms, np.r_[own, own[-1] + background.starts[1:]], self.lasso, gram, self.measure)
         return Gallery(dictionary, len(sizes), np.r_[np.full(own[-1], STRANGER), background.speakers])

@@ -4,7 +4,7 @@ import pytest
 
 import supervox
 from supervox.corpus.catalog import read_catalog
-from supervox.corpus.protocol import Lists
+from supervox.corpus.lists.protocol import Lists
 
 
 @pytest.fixture

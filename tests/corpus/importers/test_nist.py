@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from miniatures import write
 
 from supervox import SupervoxError
-from supervox.corpus.trial_files import nist_session
+from supervox.corpus.lists.trial_files import nist_session
 
 
 def test_sre08_takes_sides_speakers_conditions_and_channels_from_its_keys(imported, tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit, sre16, voxceleb
 from supervox.corpus.importers.source import Imported, Release, Source, Tree
-from supervox.corpus.trial_files import read_list
+from supervox.corpus.lists.trial_files import read_list
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import Location
 

@@ -8,9 +8,9 @@ from supervox.corpus.importers.source import Imported, Source, among, roles
 from supervox.errors import SupervoxError
 from supervox.hashing import fraction
 
-_MOST_SPEAKERS = 200  # unless more are asked for
+_MAX_SPEAKERS = 200  # unless more are asked for
 _ENROLLING, _TESTS = 3, 20  # sessions of a speaker, at most
-_MOST_IMPOSTORS = 200  # models that a test meets
+_MAX_IMPOSTORS = 200  # models that a test meets
 
 
 def with_protocol(imported: Imported, source: Source) -> Imported:
@@ -20,7 +20,7 @@ def with_protocol(imported: Imported, source: Source) -> Imported:
     has_roles = not table["role"].has_nulls()
     speakers = _in_turn(able.filter(role="eval") if has_roles else able, seed)
     total, all_may = table["speaker"].drop_nulls().n_unique(), has_roles or bool(source.gallery)
-    usual = len(speakers) if source.gallery else min(_MOST_SPEAKERS, len(speakers) if has_roles else max(4, total // 4))
+    usual = len(speakers) if source.gallery else min(_MAX_SPEAKERS, len(speakers) if has_roles else max(4, total // 4))
     wanted = source.eval_speakers or usual
     speakers = speakers.head(wanted if all_may else min(wanted, max(0, total - 2)))
     if source.eval_speakers and len(speakers) < wanted:
@@ -97,7 +97,7 @@ def _in_turn(sessions: pl.DataFrame, seed: int) -> pl.Series:
 def _trials(enrolment: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
     models = enrolment.unique("model", keep="first", maintain_order=True)
     models = models.select(
-        "model", "gender", heard="recording", _group=pl.int_range(pl.len()).over("gender") // _MOST_IMPOSTORS
+        "model", "gender", heard="recording", _group=pl.int_range(pl.len()).over("gender") // _MAX_IMPOSTORS
     )
     tests = tests.select("session", "speaker", "recording").join(
         models.select("gender", "_group", speaker="model"), on="speaker"

@@ -3,8 +3,8 @@
 import polars as pl
 
 from supervox.corpus.importers.source import AUDIO, Imported, Release, roles
-from supervox.corpus.lines import read_lines, split_fields
-from supervox.corpus.tables import FILE, ROW, read_table, refuse
+from supervox.corpus.tables.lines import read_lines, split_fields
+from supervox.corpus.tables.reading import FILE, ROW, read_table, refuse
 
 
 def read_folder(release: Release) -> Imported:

@@ -7,9 +7,9 @@ import polars as pl
 from supervox.corpus.importers.pipes import parse_entry
 from supervox.corpus.importers.segments import as_speech
 from supervox.corpus.importers.source import Imported, Release, among, header_of, roles
-from supervox.corpus.lines import read_fields, read_lines, with_numbers
-from supervox.corpus.tables import FILE, ROW, refuse
-from supervox.corpus.trial_files import read_list
+from supervox.corpus.lists.trial_files import read_list
+from supervox.corpus.tables.lines import read_fields, read_lines, with_numbers
+from supervox.corpus.tables.reading import FILE, ROW, refuse
 from supervox.storage.files import Location
 
 _CUT = {"path": pl.String, "side": pl.String, "start": pl.Float64, "end": pl.Float64, "in_samples": pl.Boolean}

@@ -10,8 +10,8 @@ import polars as pl
 from supervox.corpus.importers.pipes import Cut, parse_entry
 from supervox.corpus.importers.segments import as_speech
 from supervox.corpus.importers.source import Imported, Release
-from supervox.corpus.lines import read_text
-from supervox.corpus.tables import FILE, ROW
+from supervox.corpus.tables.lines import read_text
+from supervox.corpus.tables.reading import FILE, ROW
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location
 

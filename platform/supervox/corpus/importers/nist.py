@@ -7,9 +7,9 @@ import polars as pl
 
 from supervox.corpus.importers.nist_facts import channels, known_speakers
 from supervox.corpus.importers.source import Imported, Release, among
-from supervox.corpus.lines import CELL, read_fields, read_lines, split_fields
-from supervox.corpus.tables import FILE, LABELS, ROW, refuse, standardise
-from supervox.corpus.trial_files import by_position, nist_session, read_list
+from supervox.corpus.lists.trial_files import by_position, nist_session, read_list
+from supervox.corpus.tables.lines import CELL, read_fields, read_lines, split_fields
+from supervox.corpus.tables.reading import FILE, LABELS, ROW, refuse, standardise
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import Location
 

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from supervox.corpus.audio.marks import as_marks
 from supervox.corpus.importers.source import header_of
-from supervox.corpus.marks import as_marks
-from supervox.corpus.tables import refuse
+from supervox.corpus.tables.reading import refuse
 from supervox.storage.files import Location
 
 

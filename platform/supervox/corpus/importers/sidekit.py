@@ -5,11 +5,11 @@ import re
 
 import polars as pl
 
-from supervox.corpus.bosaris import read_id_map
 from supervox.corpus.importers.source import Imported, Release, among, roles
-from supervox.corpus.lines import read_fields, with_numbers
-from supervox.corpus.tables import FILE, ROW
-from supervox.corpus.trial_files import read_list
+from supervox.corpus.lists.bosaris import read_id_map
+from supervox.corpus.lists.trial_files import read_list
+from supervox.corpus.tables.lines import read_fields, with_numbers
+from supervox.corpus.tables.reading import FILE, ROW
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import Location
 

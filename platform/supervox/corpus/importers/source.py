@@ -10,8 +10,8 @@ from typing import Literal
 import polars as pl
 from pydantic import Field
 
-from supervox.corpus.audio import Header, read_header
-from supervox.corpus.marks import STEM
+from supervox.corpus.audio.decoding import AudioHeader, read_header
+from supervox.corpus.audio.marks import STEM
 from supervox.errors import AudioError, SupervoxError, listing
 from supervox.hashing import sha256
 from supervox.settings import Settings
@@ -124,7 +124,7 @@ class Release:
         return next(found, root), sessions.with_columns(paths)
 
 
-def header_of(location: Location) -> Header:
+def header_of(location: Location) -> AudioHeader:
     """For the few lists whose times cannot be told without it."""
     try:
         with location.open() as file:

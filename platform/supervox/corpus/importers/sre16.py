@@ -4,11 +4,11 @@ import re
 
 import polars as pl
 
+from supervox.corpus.audio.marks import STEM
 from supervox.corpus.importers.nist import with_audio
 from supervox.corpus.importers.source import Imported, Release
-from supervox.corpus.marks import STEM
-from supervox.corpus.tables import FILE, ROW, read_table
-from supervox.corpus.trial_files import read_list
+from supervox.corpus.lists.trial_files import read_list
+from supervox.corpus.tables.reading import FILE, ROW, read_table
 from supervox.errors import SupervoxError, listing
 
 _TRIALS = r"_(trial_key|trials)\.tsv"

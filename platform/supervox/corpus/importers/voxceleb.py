@@ -3,9 +3,9 @@
 import polars as pl
 
 from supervox.corpus.importers.source import AUDIO, Imported, Release, among, roles
-from supervox.corpus.lines import read_fields
-from supervox.corpus.tables import FILE, ROW
-from supervox.corpus.trial_files import read_list
+from supervox.corpus.lists.trial_files import read_list
+from supervox.corpus.tables.lines import read_fields
+from supervox.corpus.tables.reading import FILE, ROW
 
 _LISTS = (r".*veri_test2\.txt", r".*veri_test.*\.txt", r"list_test_all2?\.txt", r"list_test_hard2?\.txt")
 

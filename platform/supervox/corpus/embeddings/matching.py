@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.corpus.embedding_files import Embeddings, read_embeddings, require_one_size
+from supervox.corpus.embeddings.files import Embeddings, read_embeddings, require_one_size
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
 from supervox.storage.files import Location
@@ -17,7 +17,7 @@ _LARGEST = 1e15  # beyond it, squares overflow float32; under its inverse, they 
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class MatchedEmbeddings:
     """The usable embeddings of some sessions, and why the others have none."""
 
     ids: list[str]
@@ -29,7 +29,7 @@ class Found:
         return {name: f"{sha256(each.tobytes())}:0 0-0" for name, each in zip(self.ids, self.vectors, strict=True)}
 
 
-def find_embeddings(wanted: dict[tuple[Location, ...], pl.DataFrame]) -> Found:
+def find_embeddings(wanted: dict[tuple[Location, ...], pl.DataFrame]) -> MatchedEmbeddings:
     """From each group of files, for a table of `session` and the `key` that it may have there instead."""
     ids: list[str] = []
     blocks, problems = [], dict[str, tuple[str, str]]()
@@ -44,7 +44,7 @@ def find_embeddings(wanted: dict[tuple[Location, ...], pl.DataFrame]) -> Found:
         ids += sessions[reasons == ""].tolist()
         blocks.append(np.asarray(vectors[rows[reasons == ""]], np.float32))
     require_one_size([listing(files) for files in wanted], [each.shape[1] for each in blocks], "The catalog")
-    return Found(ids, np.concatenate(blocks or [np.empty((0, 0), np.float32)]), problems)
+    return MatchedEmbeddings(ids, np.concatenate(blocks or [np.empty((0, 0), np.float32)]), problems)
 
 
 def faults_of(vectors: Array) -> Array:

@@ -10,12 +10,12 @@ from typing import IO
 
 import polars as pl
 
-from supervox.corpus.delimited import BATCH_BYTES, Batch, read_delimited
-from supervox.errors import MOST_NAMES, SupervoxError, listing
+from supervox.corpus.tables.delimited import BATCH_BYTES, Batch, read_delimited
+from supervox.errors import MAX_NAMES, SupervoxError, listing
 from supervox.storage.files import Location, cause
 
 FILE, ROW = "_file", "_row"
-MOST_ROWS = 100_000_000
+MAX_ROWS = 100_000_000
 """Of a table that is held whole."""
 
 LISTS = ("enroll", "trials", "probes")
@@ -48,7 +48,7 @@ class HeldTable(Location):
     table: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False, compare=False)
 
 
-def read_table(location: Location, required: Sequence[str], most: int = MOST_ROWS) -> pl.DataFrame:
+def read_table(location: Location, required: Sequence[str], most: int = MAX_ROWS) -> pl.DataFrame:
     """Read CSV or Parquet. Column names are lower case, and an empty cell is null."""
     return pl.concat(read_batches(location, required, most=most), rechunk=False)
 
@@ -112,8 +112,8 @@ def refuse(table: pl.DataFrame, faulty: pl.Expr, problem: str, *shown: str) -> N
             places = names.select(pl.format("{} (row {})", "value", ROW))
         else:
             places = found.select(pl.format("row {}", ROW))
-        more = f" and {len(places) - MOST_NAMES:,} more" * (len(places) > MOST_NAMES)
-        messages.append(f"{file}: {problem}: {listing(places.to_series().head(MOST_NAMES))}{more}")
+        more = f" and {len(places) - MAX_NAMES:,} more" * (len(places) > MAX_NAMES)
+        messages.append(f"{file}: {problem}: {listing(places.to_series().head(MAX_NAMES))}{more}")
     if (faults := _faults.get()) is None:
         raise SupervoxError("\n".join(messages))
     faults += messages

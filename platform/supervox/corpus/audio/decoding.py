@@ -11,35 +11,35 @@ import numpy as np
 import soundfile
 
 from supervox.arrays import Array
-from supervox.corpus.segments import Segment
-from supervox.corpus.sphere import MAGIC, Sphere
+from supervox.corpus.audio.segments import Segment
+from supervox.corpus.audio.sphere import MAGIC, Sphere
 from supervox.errors import AudioError, SupervoxError
 
-MOST_SAMPLES = 2**31
+MAX_SAMPLES = 2**31
 """In one file, over all channels: six hours of 48 kHz stereo."""
 
-MOST_BYTES = 2**34
+MAX_BYTES = 2**34
 
-_MOST_CHANNELS = 256
-_MOST_RATE = 768_000
-_MOST_OGG_PAGE = 1 << 16
+_MAX_CHANNELS = 256
+_MAX_RATE = 768_000
+_MAX_OGG_PAGE = 1 << 16
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write to a pipe put this or more in the header
 
 
 @dataclass(frozen=True)
-class Header:
+class AudioHeader:
     rate: int
     channels: int
     frames: int
 
     def __post_init__(self) -> None:
-        if not (0 < self.rate <= _MOST_RATE and 0 < self.channels <= _MOST_CHANNELS):
+        if not (0 < self.rate <= _MAX_RATE and 0 < self.channels <= _MAX_CHANNELS):
             raise AudioError(
                 f"claims {self.channels:,} channels at {self.rate:,} Hz; "
-                f"the limits are {_MOST_CHANNELS} and {_MOST_RATE:,} Hz"
+                f"the limits are {_MAX_CHANNELS} and {_MAX_RATE:,} Hz"
             )
-        if self.frames * self.channels > MOST_SAMPLES:
-            raise AudioError(f"claims no length, or more than the limit of {MOST_SAMPLES:,} samples")
+        if self.frames * self.channels > MAX_SAMPLES:
+            raise AudioError(f"claims no length, or more than the limit of {MAX_SAMPLES:,} samples")
 
     @property
     def seconds(self) -> float:
@@ -60,11 +60,11 @@ class Recording:
 
 def require_size(size: int) -> None:
     """Stop before reading a file that could only fill the memory."""
-    if size > MOST_BYTES:
-        raise AudioError(f"larger than the limit of {MOST_BYTES >> 30} GiB")
+    if size > MAX_BYTES:
+        raise AudioError(f"larger than the limit of {MAX_BYTES >> 30} GiB")
 
 
-def read_header(file: BinaryIO) -> Header:
+def read_header(file: BinaryIO) -> AudioHeader:
     """Reads little but the file's two ends."""
     with _opened(file) as (header, _):
         return header
@@ -83,7 +83,7 @@ def decode(data: bytes) -> Recording:
 
 
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[tuple[Header, Sphere | soundfile.SoundFile]]:
+def _opened(file: BinaryIO) -> Iterator[tuple[AudioHeader, Sphere | soundfile.SoundFile]]:
     if not (magic := file.read(len(MAGIC))):
         raise AudioError("an empty file")
     size = file.seek(0, io.SEEK_END)
@@ -91,14 +91,14 @@ def _opened(file: BinaryIO) -> Iterator[tuple[Header, Sphere | soundfile.SoundFi
     try:
         if magic == MAGIC:
             sphere = Sphere.read(file, size)
-            yield Header(sphere.rate, sphere.channels, sphere.frames), sphere
+            yield AudioHeader(sphere.rate, sphere.channels, sphere.frames), sphere
             return
         if magic.startswith(b"OggS") and _lacks_last_page(file, size):
             raise AudioError("truncated")
         with _Guarded(file) as guarded, soundfile.SoundFile(guarded) as sound:
             if _is_cut_short(sound):
                 raise AudioError("truncated")
-            yield Header(sound.samplerate, sound.channels, sound.frames), sound
+            yield AudioHeader(sound.samplerate, sound.channels, sound.frames), sound
     except soundfile.LibsndfileError as error:
         detail = error.error_string.removeprefix("Error : ").rstrip(".")
         raise AudioError(f"not decodable: damaged, truncated or not audio ({detail})") from None
@@ -131,7 +131,7 @@ class _Guarded:
 
 
 def _lacks_last_page(file: BinaryIO, size: int) -> bool:
-    file.seek(max(0, size - _MOST_OGG_PAGE))
+    file.seek(max(0, size - _MAX_OGG_PAGE))
     tail = file.read()
     file.seek(0)
     page = tail[tail.rfind(b"OggS\0") :]

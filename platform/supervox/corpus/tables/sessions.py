@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from supervox.corpus.marks import with_standard_marks
-from supervox.corpus.tables import read_table, refuse, standardise
+from supervox.corpus.audio.marks import with_standard_marks
+from supervox.corpus.tables.reading import read_table, refuse, standardise
 from supervox.storage.files import Location
 
-MOST_SESSIONS = 10_000_000
+MAX_SESSIONS = 10_000_000
 SPELLINGS = {
     "gender": {
         "f": "female woman women fem w feminine",
@@ -21,7 +21,7 @@ _ALWAYS_PRESENT = ("gender", "side", "role", "start", "end")
 
 def read_sessions(location: Location, *, audio: bool) -> pl.DataFrame:
     """Beside embeddings, a session needs no file."""
-    table = read_table(location, ["path" if audio else "session"], MOST_SESSIONS)
+    table = read_table(location, ["path" if audio else "session"], MAX_SESSIONS)
     if "path" not in table.columns:
         table = table.with_columns(path=pl.lit(None, pl.String))
     if "session" not in table.columns:

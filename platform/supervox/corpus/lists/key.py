@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.errors import MOST_NAMES, SupervoxError, listing
+from supervox.errors import MAX_NAMES, SupervoxError, listing
 
 _ID_BITS, _CONDITION_BITS = 24, 15
 _PAIR_SHIFT = _CONDITION_BITS + 1
-MOST_COMBINATIONS = 2**_CONDITION_BITS - 1
+MAX_COMBINATIONS = 2**_CONDITION_BITS - 1
 _CHUNK = 1 << 22
 _JOINER = "\x1f"
 
@@ -69,7 +69,7 @@ class Key:
         repeated, self.targets = [], 0
         for first in range(0, len(self), _CHUNK):
             pairs = self._trials[first : first + _CHUNK + 1] >> _PAIR_SHIFT
-            repeated.append(first + np.flatnonzero(pairs[1:] == pairs[:-1])[:MOST_NAMES])
+            repeated.append(first + np.flatnonzero(pairs[1:] == pairs[:-1])[:MAX_NAMES])
             self.targets += int((self._trials[first : first + _CHUNK] & 1).sum())
         self._refuse(np.concatenate(repeated), "The key lists these trials more than once")
 
@@ -104,6 +104,6 @@ class Key:
 
     def _refuse(self, places: Array, problem: str) -> None:
         if len(places):
-            shown = self._unpack(places[:MOST_NAMES])
+            shown = self._unpack(places[:MAX_NAMES])
             names = (self.models[shown.models] + " " + self.sessions[shown.sessions]).sort()
-            raise SupervoxError(f"{problem}: {listing(names)}" + (" and more" if len(places) > MOST_NAMES else ""))
+            raise SupervoxError(f"{problem}: {listing(names)}" + (" and more" if len(places) > MAX_NAMES else ""))

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.lines import read_lines, split_fields, with_numbers
-from supervox.corpus.tables import refuse
+from supervox.corpus.tables.lines import read_lines, split_fields, with_numbers
+from supervox.corpus.tables.reading import refuse
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import Location
 

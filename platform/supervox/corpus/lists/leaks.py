@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.protocol import Protocol, with_speakers
+from supervox.corpus.lists.protocol import Protocol, with_speakers
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
 
@@ -24,7 +24,7 @@ KINDS = {
 }
 NO_LEAKS = pl.DataFrame(schema=dict.fromkeys(("kind", "session", "other", "speaker"), pl.String))
 
-_LEAST_OVERLAP = 0.25  # of the shorter session; neighbouring segments and turns overlap a little
+_MIN_OVERLAP = 0.25  # of the shorter session; neighbouring segments and turns overlap a little
 _BUCKET_SECONDS = 20
 
 
@@ -166,7 +166,7 @@ def _overlaps(first: pl.Series, second: pl.Series) -> pl.DataFrame:
         pairs.filter(end > begin, begin // _BUCKET_SECONDS == pl.col("bucket"))  # each pair of spans once
         .group_by("audio", key="audio_right")
         .agg(share=(end - begin).sum() / pl.min_horizontal("seconds", "seconds_right").first())
-        .filter(pl.col("share") > _LEAST_OVERLAP)
+        .filter(pl.col("share") > _MIN_OVERLAP)
         .select("audio", "key")
     )
     return pl.concat([same, partly])

@@ -17,7 +17,7 @@ from supervox.storage.files import Location
 BATCH_BYTES = 32 << 20
 
 _SEPARATORS = ",;\t| "
-_MOST_TITLE_LINES = 50
+_MAX_TITLE_LINES = 50
 _LONGEST_HEADER = 100_000
 _PLAIN = bytes(range(ord("!"), 127)).translate(None, b"'\"") + b"\n"
 
@@ -44,7 +44,7 @@ def read_delimited(
     encoding = encoding_of(sample if len(sample) < BATCH_BYTES else sample[: sample.rfind(b"\n")])
     stream = io.TextIOWrapper(file, encoding)
     blocks = iter(lambda: stream.read(BATCH_BYTES) + stream.readline(), "")
-    lines = next(blocks, "").split("\n", _MOST_TITLE_LINES + 1)
+    lines = next(blocks, "").split("\n", _MAX_TITLE_LINES + 1)
     row, separator, names = _find_header(location, lines, required, names_of, header_optional)
     for body in chain(["\n".join(lines[row:])], blocks):
         plain = not body.encode().translate(None, _PLAIN + separator.encode())

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from supervox.corpus.protocol import Protocol
+from supervox.corpus.lists.protocol import Protocol
 from supervox.corpus.selection import draws, sample, with_models, with_origins
 
-_MOST_SPEAKERS = 100  # of a gender in a fold
-_MOST_MODELS = 12  # of a speaker
-_MOST_TESTS = 40  # of a speaker
+_MAX_SPEAKERS = 100  # of a gender in a fold
+_MAX_MODELS = 12  # of a speaker
+_MAX_TESTS = 40  # of a speaker
 
 
 def draw_folds(
@@ -24,7 +24,7 @@ def draw_folds(
     table = sample(
         table.with_columns(pl.col("gender").first().over("speaker").fill_null("")),
         "speaker",
-        _MOST_SPEAKERS * folds,
+        _MAX_SPEAKERS * folds,
         seed,
         "gender",
     )
@@ -35,10 +35,10 @@ def draw_folds(
 
     enrolment = with_models(table, enrol_sessions, alike).with_columns(_length=pl.len().over("model"))
     usual = enrolment.unique("model")["_length"].median() or 0
-    enrolment = sample(enrolment.filter(pl.col("_length") >= usual), "model", _MOST_MODELS, seed, "speaker")
+    enrolment = sample(enrolment.filter(pl.col("_length") >= usual), "model", _MAX_MODELS, seed, "speaker")
     facts = ["speaker", "recording", "gender", "_fold"]
     models = enrolment.select("model", *facts).unique("model")
-    tests = sample(table, "session", _MOST_TESTS, seed, "speaker").select("session", *facts)
+    tests = sample(table, "session", _MAX_TESTS, seed, "speaker").select("session", *facts)
     same_speaker = pl.col("speaker") == pl.col("speaker_right")
     trials = (
         models.join(tests, on=["gender", "_fold"])

@@ -12,19 +12,19 @@ import polars as pl
 import polars.selectors as cs
 
 from supervox.arrays import Array
-from supervox.corpus.kaldi_archive import read_vectors
-from supervox.corpus.lines import read_lines
-from supervox.corpus.tables import refuse, standard_names
+from supervox.corpus.embeddings.kaldi_archive import read_vectors
+from supervox.corpus.tables.lines import read_lines
+from supervox.corpus.tables.reading import refuse, standard_names
 from supervox.errors import SupervoxError, listing
 from supervox.storage.documents import read_bytes
 from supervox.storage.files import Location
 from supervox.storage.overlap import overlapped
 
 SUFFIXES = ".scp", ".ark", ".npz", ".npy", ".parquet"
-MOST_VALUES = 4096
+MAX_VALUES = 4096
 """Of one embedding."""
 
-_MOST_BYTES = 16 << 30  # of one file
+_MAX_BYTES = 16 << 30  # of one file
 
 
 class Embeddings(NamedTuple):
@@ -60,9 +60,9 @@ def read_embeddings(location: Location) -> Embeddings:
         reason = "it holds Python objects, which are unsafe to load. Save numbers, and ids as str" if pickled else error
         raise SupervoxError(f"{location} cannot be read as embeddings: {reason}") from None
     ids, vectors = found
-    if vectors.dtype.kind not in "fiu" or vectors.ndim != 2 or not 2 <= vectors.shape[1] <= MOST_VALUES:
+    if vectors.dtype.kind not in "fiu" or vectors.ndim != 2 or not 2 <= vectors.shape[1] <= MAX_VALUES:
         raise SupervoxError(
-            f"{location} holds {vectors.dtype} of shape {vectors.shape}. Give rows of 2 to {MOST_VALUES:,} numbers"
+            f"{location} holds {vectors.dtype} of shape {vectors.shape}. Give rows of 2 to {MAX_VALUES:,} numbers"
         )
     if len(ids) != len(vectors) or not len(ids):
         raise SupervoxError(f"{location} has {len(vectors):,} rows for {len(ids):,} ids")
@@ -77,8 +77,8 @@ def require_one_size(names: Sequence[str], sizes: Sequence[int], source: object)
 
 
 def _bytes(location: Location) -> bytes:
-    if location.exists() and location.state().size > _MOST_BYTES:
-        raise SupervoxError(f"{location} is over the limit of {_MOST_BYTES >> 30} GiB. Split it, and name each file")
+    if location.exists() and location.state().size > _MAX_BYTES:
+        raise SupervoxError(f"{location} is over the limit of {_MAX_BYTES >> 30} GiB. Split it, and name each file")
     return read_bytes(location)
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.protocol import Lists, ListUrl, Protocol
-from supervox.corpus.tables import refuse
+from supervox.corpus.lists.protocol import Lists, ListUrl, Protocol
+from supervox.corpus.tables.reading import refuse
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location
 

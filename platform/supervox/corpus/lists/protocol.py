@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.tables import LABELS, read_batches, read_table, refuse, standardise
+from supervox.corpus.tables.reading import LABELS, read_batches, read_table, refuse, standardise
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location, Url
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from supervox.corpus.tables import with_origin
+from supervox.corpus.tables.reading import with_origin
 from supervox.errors import SupervoxError
 from supervox.storage.documents import read_bytes
 from supervox.storage.files import Location
 
 MAGIC = b"\x89HDF"
-MOST_CELLS = 2_000_000_000
+MAX_CELLS = 2_000_000_000
 
 _BLOCK_CELLS = 1 << 22
-_MOST_IDS = 2**24
+_MAX_IDS = 2**24
 
 
 def read_matrix(location: Location) -> Iterator[pl.DataFrame]:
@@ -86,11 +86,11 @@ def _opened(location: Location) -> Iterator[Any]:
 
 
 def _texts(dataset: Any) -> pl.Series:
-    if dataset.size > _MOST_IDS:
-        raise ValueError(f"it claims more ids than the limit of {_MOST_IDS:,}")
+    if dataset.size > _MAX_IDS:
+        raise ValueError(f"it claims more ids than the limit of {_MAX_IDS:,}")
     return pl.Series(dataset.asstr("utf-8")[:].tolist(), dtype=pl.String)
 
 
 def _limit(what: object, cells: int) -> None:
-    if cells > MOST_CELLS:
-        raise SupervoxError(f"{what} has {cells:,} cells, and the limit is {MOST_CELLS:,}. Use a text list")
+    if cells > MAX_CELLS:
+        raise SupervoxError(f"{what} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Use a text list")

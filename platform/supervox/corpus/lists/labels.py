@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.protocol import Protocol, with_speakers
+from supervox.corpus.lists.protocol import Protocol, with_speakers
 from supervox.errors import listing
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from supervox.corpus.augmentation import Variant
+from supervox.corpus.audio.augmentation import Variant
 
 _MARK = "~"
 

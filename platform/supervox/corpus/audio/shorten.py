@@ -18,8 +18,8 @@ _FAULTS = {
     _OTHER_LENGTH: "not decodable: its shorten stream is damaged, or not as long as its header says",
 }
 _SUBTYPES = {3: "PCM_16", 5: "PCM_16", 8: "ULAW"}
-_MOST_BLOCK = 1 << 16
-_MOST_HISTORY = 1024
+_MAX_BLOCK = 1 << 16
+_MAX_HISTORY = 1024
 _LPC_BITS = 5
 
 
@@ -34,7 +34,7 @@ def expand(stream: bytes, subtype: str, frames: int, channels: int) -> bytes:
     if stream[4] not in (1, 2) or kind not in _SUBTYPES:
         raise AudioError(f"shorten of version {stream[4]} and sample type {kind}, which is not supported")
     agrees = (_SUBTYPES[kind], stored_channels, skipped) == (subtype, channels, 0)
-    if not (agrees and 0 < block <= _MOST_BLOCK and 0 <= order <= _MOST_HISTORY and 0 <= means <= _MOST_HISTORY):
+    if not (agrees and 0 < block <= _MAX_BLOCK and 0 <= order <= _MAX_HISTORY and 0 <= means <= _MAX_HISTORY):
         raise AudioError(_FAULTS[_DAMAGED])
     samples = np.empty((frames, channels), np.int16)
     history, recent = np.zeros((channels, max(3, order)), np.int64), np.zeros((channels, means), np.int64)
@@ -87,7 +87,7 @@ def _decode(
 ) -> int:
     """`history` and `means` hold each channel's last samples and its last blocks' means. Version 2 `rounds`."""
     past, channel, shift = history.shape[1], 0, 0
-    done, values = np.zeros(len(history), np.int64), np.empty(past + _MOST_BLOCK, np.int64)
+    done, values = np.zeros(len(history), np.int64), np.empty(past + _MAX_BLOCK, np.int64)
     while True:
         command, at = _unsigned(words, at, 2)
         if at > bits:
@@ -102,7 +102,7 @@ def _decode(
             count, at = _unsigned(words, at, 5)
             for _ in range(count):
                 at = _unsigned(words, at, 8)[1]
-        elif command > _VERBATIM or not 0 < size <= _MOST_BLOCK or shift > 32:
+        elif command > _VERBATIM or not 0 < size <= _MAX_BLOCK or shift > 32:
             return _DAMAGED
         elif done[channel] + size > len(out):
             return _OTHER_LENGTH

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from supervox.corpus import bosaris
-from supervox.corpus.lines import CELL, WORD, read_lines, split_fields, with_numbers
-from supervox.corpus.tables import FILE, LABELS, ROW, meanings, read_batches, refuse, standardise
+from supervox.corpus.lists import bosaris
+from supervox.corpus.tables.lines import CELL, WORD, read_lines, split_fields, with_numbers
+from supervox.corpus.tables.reading import FILE, LABELS, ROW, meanings, read_batches, refuse, standardise
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location, cause
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from supervox.corpus.tables import FILE, ROW, refuse, with_origin
+from supervox.corpus.tables.reading import FILE, ROW, refuse, with_origin
 from supervox.errors import SupervoxError
 from supervox.storage.documents import encoding_of, read_bytes
 from supervox.storage.files import Location

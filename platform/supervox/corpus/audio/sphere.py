@@ -12,7 +12,7 @@ from supervox.errors import AudioError
 
 MAGIC = b"NIST_1A"
 
-_MOST_HEADER_BYTES = 1 << 20
+_MAX_HEADER_BYTES = 1 << 20
 _PADDING_BYTES = 1024
 _SUBTYPES = {
     ("ulaw", 1): "ULAW", ("mu-law", 1): "ULAW", ("alaw", 1): "ALAW", ("a-law", 1): "ALAW",
@@ -60,7 +60,7 @@ class Sphere:
         """(frames, channels) as float32."""
         coded, endian = data[self.offset :], self.endian
         if self.shortened:
-            from supervox.corpus.shorten import expand
+            from supervox.corpus.audio.shorten import expand
 
             coded, endian = expand(coded, self.subtype, self.frames, self.channels), "CPU"
         elif coded.startswith(b"ajkg\x02"):
@@ -74,7 +74,7 @@ class Sphere:
 
 def _fields(file: BinaryIO) -> tuple[int, dict[str, str]]:
     start = re.match(rb"NIST_1A\s+(\d+)", file.read(32))
-    if start is None or not 32 <= (offset := int(start[1])) <= _MOST_HEADER_BYTES:
+    if start is None or not 32 <= (offset := int(start[1])) <= _MAX_HEADER_BYTES:
         raise AudioError("not decodable: a damaged SPHERE header")
     file.seek(0)
     if len(header := file.read(offset)) < offset:

@@ -1,0 +1,1 @@
+"""Embeddings from an outside extractor: their files, and matching them to sessions."""

@@ -1,0 +1,1 @@
+"""Enrolment lists, trial lists and keys, and the checks of their labels."""
