@@ -6,18 +6,23 @@ from typing import TYPE_CHECKING
 from supervox.errors import SupervoxError
 
 _OFFERED = {
-    "checking": ["check"],
-    "describing": ["list_recipes", "show_recipe"],
-    "evaluating": ["compare", "evaluate"],
-    "exchanging": ["export", "import_corpus"],
-    "identifying": ["identify"],
-    "planning": ["plan"],
-    "publishing": ["publish"],
-    "reading": ["open", "read_audio"],
-    "running": ["demo", "run", "score", "sweep", "train"],
-    "submitting": ["submit"],
-    "storing": ["collect_garbage", "copy_store", "list_artifacts", "show_artifact", "verify_store"],
+    "check": ["check"],
+    "demo": ["demo"],
+    "evaluate": ["compare", "evaluate"],
+    "export": ["export"],
+    "identify": ["identify"],
+    "import_corpus": ["import_corpus"],
+    "open": ["open", "read_audio"],
+    "plan": ["plan"],
+    "publish": ["publish"],
+    "recipes": ["list_recipes", "show_recipe"],
+    "run": ["run"],
+    "score": ["score"],
+    "store": ["collect_garbage", "copy_store", "list_artifacts", "show_artifact", "verify_store"],
+    "submit": ["submit"],
+    "sweep": ["sweep"],
     "system": ["Gallery", "Match", "Model", "System"],
+    "train": ["train"],
 }
 
 __all__ = [
@@ -52,18 +57,23 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from supervox.api.checking import check
-    from supervox.api.describing import list_recipes, show_recipe
-    from supervox.api.evaluating import compare, evaluate
-    from supervox.api.exchanging import export, import_corpus
-    from supervox.api.identifying import identify
-    from supervox.api.planning import plan
-    from supervox.api.publishing import publish
-    from supervox.api.reading import open, read_audio
-    from supervox.api.running import demo, run, score, sweep, train
-    from supervox.api.storing import collect_garbage, copy_store, list_artifacts, show_artifact, verify_store
-    from supervox.api.submitting import submit
+    from supervox.api.check import check
+    from supervox.api.demo import demo
+    from supervox.api.evaluate import compare, evaluate
+    from supervox.api.export import export
+    from supervox.api.identify import identify
+    from supervox.api.import_corpus import import_corpus
+    from supervox.api.open import open, read_audio
+    from supervox.api.plan import plan
+    from supervox.api.publish import publish
+    from supervox.api.recipes import list_recipes, show_recipe
+    from supervox.api.run import run
+    from supervox.api.score import score
+    from supervox.api.store import collect_garbage, copy_store, list_artifacts, show_artifact, verify_store
+    from supervox.api.submit import submit
+    from supervox.api.sweep import sweep
     from supervox.api.system import Gallery, Match, Model, System
+    from supervox.api.train import train
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,7 +1,7 @@
 """Names for the arrays that every layer passes around."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,24 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 type Rows = dict[str, Array]
 """Named arrays that share their first axis: one row per session or per model."""
+
+
+class Pairs(NamedTuple):
+    """Listed trials, as the row numbers of each one's model and test."""
+
+    models: Array
+    tests: Array
+
+    @classmethod
+    def all(cls, models: int, tests: int) -> "Pairs":
+        """Return every cell of a matrix, row after row."""
+        return cls(*np.indices((models, tests)).reshape(2, -1))
+
+    @classmethod
+    def distinct(cls, of_models: Array, of_tests: Array) -> "Pairs":
+        """Return one cell of a matrix for each pair of a model's and a test's value, which stands for all such."""
+        models, tests = (np.sort(np.unique(values, return_index=True)[1]) for values in (of_models, of_tests))
+        return cls(np.repeat(models, len(tests)), np.tile(tests, len(models)))
 
 
 def take(rows: Rows, index: Array | slice | list[int]) -> Rows:

@@ -13,6 +13,15 @@ class AudioError(SupervoxError):
     """One session's audio is unusable. The message gives the cause alone, never a location."""
 
 
+class UnusableRowsError(ValueError):
+    """Some rows of a block of models or tests can give no meaningful score. The op that holds their ids names them."""
+
+    def __init__(self, rows: Iterable[int], reason: str) -> None:
+        super().__init__(rows, reason)
+        self.rows = rows
+        self.reason = reason
+
+
 def listing(names: Iterable[object]) -> str:
     """Join names for a message, stopping where nobody would read on."""
     texts = [str(name) for name in names]

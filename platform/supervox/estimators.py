@@ -8,13 +8,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from supervox.arrays import Array
+from supervox.extractors.ubm import statistics_of
 from supervox.models import em, nap
 from supervox.models.lasso import Lasso
 from supervox.models.sparse import MAX_GRAM_ATOMS, Dictionary, Verdict
 from supervox.models.supervectors import supervectors, unit_length
 from supervox.models.svm import InseparableError, train_svms
 from supervox.scoring.logistic import fit_log_ratio
-from supervox.systems.encoder import statistics_of
 
 __all__ = ["Calibrator", "Nap", "SparseClassifier", "Svm", "Ubm"]
 

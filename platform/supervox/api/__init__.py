@@ -1,1 +1,1 @@
-"""What `import supervox` offers. Each command is one function."""
+"""What `import supervox` offers. Each command is one function, in a module of its name."""

@@ -1,35 +1,32 @@
-"""A trained system for files and arrays, in this process and with no cluster."""
+"""A trained system for files and arrays: its tree on the inline engine, with no cluster and no store to write."""
 
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
-from supervox.api.locating import require_system
-from supervox.api.sounds import Recording, each_recording, read_recording
-from supervox.arrays import Array
+from supervox.api.recordings import AnyRecording, RecordingFeatures, as_recordings
+from supervox.api.sources import require_system
 from supervox.corpus.selection import Selection
-from supervox.errors import SupervoxError
-from supervox.pipeline.acceptance import Policy, Threshold
-from supervox.pipeline.direct import Direct, Frames, Side, Voice
-from supervox.pipeline.galleries import read_gallery, write_gallery
-from supervox.pipeline.impostors import open_impostors
-from supervox.pipeline.trained import Trained
-from supervox.recipes.design import OutsideEmbeddings
-from supervox.report.summaries import Table, as_html, threshold_note
+from supervox.engine.inline import InlineEngine
+from supervox.errors import SupervoxError, listing
+from supervox.report.summaries import as_html, threshold_note
 from supervox.storage.files import Location, Url
+from supervox.store.memory import MemoryStore
 from supervox.store.package import POINTER, draft, find_package, is_zip, pointer_to, write_zip
 from supervox.store.store import Store
-from supervox.systems.interface import UnusableRowsError
+from supervox.system.gallery import SpeakerModel, read_gallery, stack, unstack, write_gallery
+from supervox.system.table import Corpus, Table, Trials
+from supervox.system.thresholds import Policy, Threshold
+from supervox.system.trained import TrainedSystem
+
+_MODEL = "(the model)"  # the id that messages show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """An enrolled speaker."""
 
-    voice: Voice
+    speaker_model: SpeakerModel
     system: str
 
     def __repr__(self) -> str:
@@ -57,14 +54,14 @@ class System:
     Keywords such as `channel="mic"` stand for the catalog's columns, where the recipe's routes or calibration read any.
     """
 
-    def __init__(self, trained: Trained, store: Store) -> None:
-        self._trained, self._store, self._direct = trained, store, Direct(store, trained)
-        self._impostors: dict[int, tuple[Side, Array]] = {}
-        self._embeddings = [each.name for each in trained.recipe.inputs if isinstance(each, OutsideEmbeddings)]
+    def __init__(self, trained: TrainedSystem, store: Store) -> None:
+        self._store = MemoryStore.before(store)
+        self._trained = trained
+        self._inputs = trained.recipe.inputs
 
     @classmethod
     def open(cls, url: Url) -> Self:
-        """A published system, or the output folder of a run."""
+        """Open a published system, or the output folder of a run."""
         return cls(*require_system(url))
 
     @property
@@ -78,79 +75,86 @@ class System:
         card = self._store.header(self._trained.digest).summary.get("card")
         return card and str(card)
 
-    def enroll(self, audio: Recording | Sequence[Recording], **columns: str) -> Model:
-        """A model from one recording or several. A system with a branch for each gender tells it, unless given."""
-        if not (recordings := each_recording(audio)):
+    def enroll(self, audio: AnyRecording | Sequence[AnyRecording], **columns: str) -> Model:
+        """Make a model from one recording or several. A system with a UBM for each gender tells it, unless given."""
+        if not (recordings := as_recordings(audio)):
             raise SupervoxError("A model needs at least one recording")
-        with _explaining():
-            return Model(
-                self._direct.enrol(list(map(self._hear, recordings)), _standard(columns)), self._trained.origin
-            )
+        on, trained = InlineEngine(store=self._store), self._trained
+        corpus, model = self._table(recordings, columns, _MODEL)
+        model = trained.with_genders(trained.with_gender_llrs(on, corpus, model))
+        enrolled = trained.tree.enroll(on, corpus, trained.tree.route_models(model))
+        return Model(unstack(self._store, enrolled)[_MODEL], trained.origin)
 
-    def verify(self, model: Model, audio: Recording, **columns: str) -> float:
-        """Higher favours the model's speaker."""
-        models = Side.of([self._voice(model)])
-        with _explaining():
-            test = self._direct.represent(self._hear(audio), _standard(columns), models, with_gap=False)
-            return float(self._direct.score(models, test, jointly=False)[0].item())
+    def verify(self, model: Model, audio: AnyRecording, **columns: str) -> float:
+        """Score a recording against a model. A higher score favours the model's speaker."""
+        on, tree = InlineEngine(store=self._store), self._trained.tree
+        models = stack(self._store, {_MODEL: self._own(model)})
+        corpus, test = self._table([audio], columns)
+        trial = tree.route(Trials(models, test))
+        [tile] = tree.score(on, replace(trial, tests=tree.represent(on, corpus, trial.tests)))
+        return float(self._store.read(tile.scores)["score"].item())
 
     def identify(
         self,
         gallery: "Gallery",
-        audio: Recording,
+        audio: AnyRecording,
         *,
         false_alarm_rate: float | None = None,
         threshold: float | None = None,
         candidates: int = 10,
         **columns: str,
     ) -> Match:
-        """As `supervox.identify`. The first call after a gallery changes finds its threshold, and takes longer."""
-        policy, (names, models) = Policy(false_alarm_rate, threshold, candidates), gallery._stacked(self)
-        with _explaining():
-            probe = self._direct.represent(self._hear(audio), _standard(columns), models, with_gap=True)
-            scores, sureness = (each[:, 0] for each in self._direct.score(models, probe, jointly=True))
-            if threshold is None and false_alarm_rate not in gallery._thresholds:
-                gallery._thresholds[false_alarm_rate] = self._threshold(models, policy)
-        bar = gallery._thresholds[false_alarm_rate] if threshold is None else Threshold(threshold)
-        best = np.argsort(-scores, kind="stable")[:candidates]
-        speaker = names[best[0]] if sureness[best[0]] > np.float32(bar.value) else None
-        return Match(speaker, float(sureness[best[0]]), {names[at]: float(scores[at]) for at in best}, bar)
+        """Name a recording's speaker, as `supervox.identify` does. A changed gallery's first call takes longer."""
+        on, trained = InlineEngine(store=self._store), self._trained
+        policy = Policy(false_alarm_rate, threshold, candidates)
+        models = gallery._stacked(self)
+        corpus, test = self._table([audio], columns)
+        ranking = trained.tree.rank(on, models, trained.probes(on, corpus, models, test), candidates)
+        if (false_alarm_rate, threshold) not in gallery._thresholds:
+            gallery._thresholds[false_alarm_rate, threshold] = trained.threshold(on, models, policy)
+        bar = gallery._thresholds[false_alarm_rate, threshold]
+        [names], [scores], [detection_score] = (values.tolist() for values in ranking)
+        speaker = names[0] if bar.accepts(ranking.detection_scores).item() else None
+        return Match(speaker, detection_score, dict(zip(names, scores, strict=True)), bar)
 
     def gallery(self, url: Url | None = None) -> "Gallery":
-        """A saved gallery; without a URL, the models published with the system, or an empty one."""
-        store, digest = self._store, self._store.header(self._trained.digest).parents.get("gallery")
+        """Open a saved gallery. Without a URL, return the models published with the system, or an empty gallery."""
+        store = self._trained.store
+        digest = store.header(self._trained.digest).parents.get("gallery")
         if url is not None:
             if (package := find_package(Location.of(url))) is None:
                 raise SupervoxError(f"{Location.of(url)} is not a saved gallery")
             store, digest = Store(package.home), package.root
-        voices = read_gallery(store, digest, self._trained) if digest else {}
-        return Gallery(self, {name: Model(voice, self._trained.origin) for name, voice in voices.items()})
+        models = read_gallery(store, digest, self._trained.origin) if digest else {}
+        return Gallery(self, {name: Model(model, self._trained.origin) for name, model in models.items()})
 
-    def _threshold(self, models: Side, policy: Policy) -> Threshold:
-        if (most := policy.most_speakers) not in self._impostors:
-            found = open_impostors(self._store, self._trained.impostors, self._trained.recipe, most)
-            self._impostors = {most: (self._direct.impostors(found), found.sessions["_person"].to_numpy())}
-        impostors, persons = self._impostors[most]
-        policy.require(len(set(persons)))
-        scores, sureness = self._direct.score(models, impostors, jointly=True)
-        return policy.settle(np.take_along_axis(sureness, scores.argmax(0)[None], 0)[0], persons)
+    def _table(self, recordings: Sequence[object], columns: Mapping[str, str], model: str = "") -> tuple[Corpus, Table]:
+        """Return the recordings' features, and one row that has them as its sessions: a `model`, or else a test."""
+        recipe = self._trained.recipe
+        typed = {column: [value] for column, value in columns.items() if value is not None}
+        given = Selection(where=typed).where if typed else {}  # in a catalog's spelling
+        if unknown := given.keys() - {"gender", *recipe.columns}:
+            known = listing(sorted(recipe.columns)) or "none"
+            raise SupervoxError(f"This system takes no {listing(sorted(unknown))}; it reads {known}")
+        if absent := set(recipe.calibration.side.columns) - given.keys():
+            raise SupervoxError(f"The system's calibration needs each recording's {listing(sorted(absent))}")
+        features = RecordingFeatures(self._store, recipe, self._inputs, recordings)
+        values = {column: [given.get(column, [""])] for column in ("gender", *recipe.columns)}
+        return Corpus(features), Table([model or features.ids[0]], [features.ids], values)
 
-    def _voice(self, model: Model) -> Voice:
+    def _own(self, model: Model) -> SpeakerModel:
         if not isinstance(model, Model) or model.system != self._trained.origin:
             raise SupervoxError(f"{model!r:.80} is not a model that this system, {self._trained.origin[:12]}, enrolled")
-        return model.voice
-
-    def _hear(self, audio: object) -> Frames:
-        return self._direct.hear(*read_recording(audio, self._embeddings))
+        return model.speaker_model
 
     def __repr__(self) -> str:
-        return f"<supervox.System {self._trained.origin[:12]}: {len(self._trained.branches)} branches>"
+        return f"<supervox.System {self._trained.origin[:12]}: {len(self._trained.roots)} branches>"
 
     def _repr_html_(self) -> str:
-        designs = {branch: self._trained.recipe.design(*branch[:2]) for branch in self._trained.branches}
-        rows: Table = [
-            [branch.label or "all", each.backend, each.vectors, str(each.nap_rank), each.norm.method]
-            for branch, each in designs.items()
+        designs = {branch: self._trained.recipe.design(branch.member, branch.route) for branch in self._trained.roots}
+        rows = [
+            [branch.label or "all", design.backend, design.vectors, str(design.nap_rank), design.norm.method]
+            for branch, design in designs.items()
         ]
         scores = "log-likelihood ratios" if self.calibrated else "not calibrated"
         caption = f"Trained on {len(self._trained.sessions):,} sessions. Scores are {scores}."
@@ -161,17 +165,19 @@ class Gallery(MutableMapping[str, Model]):
     """Speakers by name, from `System.gallery`. Add with `gallery[name] = system.enroll(...)`, and remove with `del`."""
 
     def __init__(self, system: System, models: Mapping[str, Model]) -> None:
-        self._system, self._models = system, dict(models)
+        self._system = system
+        self._models = dict(models)
         self._changed()
 
     def save(self, url: Url) -> None:
-        """As one zip file, which replaces an earlier gallery whole, so that nothing of a removed speaker stays."""
-        if not is_zip(target := Location.of(url)):
+        """Save it as one zip file, which replaces an earlier one whole, so that nothing of a removed speaker stays."""
+        target = Location.of(url)
+        if not is_zip(target):
             raise SupervoxError(f"A gallery is saved as one zip file, so {target} must end in .zip")
         if target.exists():
             self._system.gallery(url)  # anything but this system's gallery is refused, and kept
         with draft() as store:
-            root = write_gallery(store, self._system._trained, {name: each.voice for name, each in self.items()})
+            root = write_gallery(store, self._system._trained.origin, self._speaker_models())
             store.write({POINTER: pointer_to(root)})
             write_zip(store.location, target)
 
@@ -181,7 +187,7 @@ class Gallery(MutableMapping[str, Model]):
     def __setitem__(self, name: str, model: Model) -> None:
         if not (isinstance(name, str) and name):
             raise SupervoxError(f"A speaker's name must be text, not {name!r}")
-        self._system._voice(model)
+        self._system._own(model)
         self._models[name] = model
         self._changed()
 
@@ -202,31 +208,16 @@ class Gallery(MutableMapping[str, Model]):
         return as_html([["speaker"], *([name] for name in sorted(self)[:20])], f"A gallery of {len(self):,} speakers")
 
     def _changed(self) -> None:
-        self._side: tuple[list[str], Side] | None = None
-        self._thresholds: dict[float | None, Threshold] = {}
+        self._tables: dict[System, Table] = {}
+        self._thresholds: dict[object, Threshold] = {}
 
-    def _stacked(self, system: System) -> tuple[list[str], Side]:
+    def _speaker_models(self) -> dict[str, SpeakerModel]:
+        return {name: model.speaker_model for name, model in self._models.items()}
+
+    def _stacked(self, system: System) -> Table:
         if not self:
             raise SupervoxError("The gallery is empty")
-        system._voice(next(iter(self.values())))
-        if self._side is None:
-            self._side = sorted(self), Side.of([self[name].voice for name in sorted(self)])
-        return self._side
-
-
-def _standard(columns: Mapping[str, str]) -> dict[str, str]:
-    """In a catalog's spelling."""
-    where = (
-        Selection(where={name: [value] for name, value in columns.items() if value is not None}).where
-        if columns
-        else {}
-    )
-    return {name: value for name, [value] in where.items()}
-
-
-@contextmanager
-def _explaining() -> Iterator[None]:
-    try:
-        yield
-    except UnusableRowsError as error:
-        raise SupervoxError(f"These recordings {error.reason}") from None
+        system._own(next(iter(self.values())))
+        if system not in self._tables:
+            self._tables = {system: stack(system._store, self._speaker_models())}
+        return self._tables[system]

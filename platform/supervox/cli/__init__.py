@@ -7,15 +7,21 @@ import sys
 import typer
 
 from supervox.cli import (
-    checking,
-    describing,
-    evaluating,
-    exchanging,
-    identifying,
-    planning,
-    running,
-    sharing,
-    submitting,
+    check,
+    demo,
+    evaluate,
+    export,
+    identify,
+    import_corpus,
+    plan,
+    publish,
+    recipes,
+    run,
+    score,
+    store,
+    submit,
+    sweep,
+    train,
 )
 from supervox.errors import SupervoxError
 
@@ -26,8 +32,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, identifying, evaluating, exchanging, checking, describing, planning, submitting, sharing):
-    app.add_typer(commands.app)
+for command in (
+    *(demo.demo, run.run, train.train, score.score, sweep.sweep, identify.identify, plan.plan, publish.publish),
+    *(evaluate.evaluate, evaluate.compare, check.check, recipes.recipes, export.export),
+):
+    app.command()(command)
+app.command("import")(import_corpus.import_corpus)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(submit.submit)
+app.add_typer(store.app, name="store")
 
 
 def main() -> None:

@@ -1,68 +1,68 @@
-"""The arguments and options that several commands share."""
+"""From the declared arguments of a function to the parameters of its command, and back."""
 
-from typing import Annotated, Any, Literal
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
 
 import typer
 
-Recipe = Annotated[str, typer.Argument(help="A built-in recipe, such as i3a-2008, or a TOML file.")]
-System = Annotated[str, typer.Argument(help="A published system, or the output folder of train or run.")]
-Catalog = Annotated[str, typer.Argument(help="A folder or URL that holds sessions.csv or catalog.toml.")]
-Store = Annotated[str, typer.Option(metavar="URL", help="Where artifacts are kept and found again.")]
-Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")]
-Enroll = Annotated[str | None, typer.Option(metavar="FILE", help="An enrolment list, instead of the catalog's.")]
-Trials = Annotated[str | None, typer.Option(metavar="FILE", help="A trial list, instead of the catalog's.")]
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
-]
-SkipBad = Annotated[
-    bool, typer.Option("--skip-bad", help="Go on without unusable sessions, and list them and their trials.")
-]
-Vary = Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="Try each value of a setting; repeatable.")]
-CalibrationTrials = Annotated[str | None, typer.Option(metavar="FILE", help="Labelled trials to calibrate on.")]
-CalibrationEnroll = Annotated[str | None, typer.Option(metavar="FILE", help="The enrolment list for those trials.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker processes; by default, one per core.")]
-Cluster = Annotated[
-    str | None, typer.Option(metavar="FILE_OR_ADDRESS", help="A cluster's TOML file, or a scheduler's address.")
-]
-Device = Annotated[Literal["cpu", "cuda"], typer.Option(help="With cuda, each worker takes a GPU.")]
-ReadThrough = Annotated[
-    list[str] | None, typer.Option(metavar="URL", help="Another store to take results from; never written; repeatable.")
-]
+from supervox.api.arguments import Option, options_of
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
-Leaks = Annotated[
-    Literal["refuse", "drop", "allow"],
-    typer.Option(help="If evaluated speakers also train the system: stop, drop them from the background, or go on."),
-]
 
 
-def computing(
-    store: str, out: str, skip_bad: bool, workers: int | None, cluster: str | None, device: str
-) -> dict[str, Any]:
+def taking(arguments: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these arguments. It gets them as one dict of keywords, before any parameters of its own."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        _, *own = inspect.signature(function).parameters.values()
+
+        def command(**typed: Any) -> None:
+            extra = {parameter.name: typed.pop(parameter.name) for parameter in own}
+            function(keywords(arguments, typed), **extra)
+
+        options = options_of(arguments)
+        declared = inspect.signature(arguments).parameters.values()
+        parameters = [
+            _typed(found, options[found.name]) for found in declared if options[found.name].typed_as is not None
+        ]
+        parameters += [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
+        command.__name__, command.__doc__ = function.__name__, function.__doc__
+        vars(command)["__signature__"] = inspect.Signature(parameters)
+        return command
+
+    return decorate
+
+
+def keywords(arguments: Any, typed: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn what was typed into the keywords of the function. What was left out is left to its default."""
+    options = options_of(arguments)
+    given = {name: value for name, value in typed.items() if value not in (None, (), [])}
     return {
-        "store": store,
-        "out": out,
-        "skip_bad": skip_bad,
-        "workers": workers,
-        "cluster": cluster,
-        "device": device,
-        "progress": True,
+        name: parse_assignments(value, options[name].assigns) if options[name].assigns else value
+        for name, value in given.items()
     }
 
 
-def training(overrides: list[str] | None, trials: str | None, enroll: str | None) -> dict[str, Any]:
-    return {"settings": settings(overrides), "calibration_trials": trials, "calibration_enroll": enroll}
+def parse_assignments(assignments: list[str], assigns: str | None) -> dict[str, Any]:
+    from supervox.recipes.loading import parse_choices, parse_override
+
+    if assigns == "value":
+        return dict(map(parse_override, assignments))
+    choices: dict[str, list[Any]] = {}
+    for name, values in map(parse_choices, assignments):
+        choices.setdefault(name, []).extend(values)
+    return choices
 
 
-def settings(overrides: list[str] | None) -> dict[str, Any]:
-    from supervox.recipes.loading import parse_override
-
-    return dict(map(parse_override, overrides or ()))
-
-
-def choices(vary: list[str] | None) -> dict[str, list[Any]]:
-    from supervox.recipes.loading import parse_choices
-
-    found: dict[str, list[Any]] = {}
-    for name, values in map(parse_choices, vary or ()):
-        found.setdefault(name, []).extend(values)
-    return found
+def _typed(parameter: inspect.Parameter, option: Option) -> inspect.Parameter:
+    if parameter.kind is not parameter.KEYWORD_ONLY:
+        return parameter.replace(annotation=Annotated[str, typer.Argument(help=option.help, metavar=option.metavar)])
+    repeatable = option.typed_as == list[str]
+    flag = option.flag or f"--{parameter.name.replace('_', '-')}"
+    described = typer.Option(
+        flag, metavar=option.metavar, help=f"{option.help} Repeatable." if repeatable else option.help
+    )
+    return parameter.replace(
+        annotation=Annotated[option.typed_as, described], default=None if repeatable else parameter.default
+    )

@@ -1,24 +1,28 @@
-"""The settings of one system, from front end to normalisation."""
+"""The settings of one branch, from front end to normalisation. Back ends and extractors add sections of their own."""
 
+from collections.abc import Mapping
+from functools import cache
 from itertools import combinations
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, create_model, model_validator
 
 from supervox.corpus.audio.augmentation import AugmentSettings, Variant
 from supervox.corpus.catalog import DEFAULT_EMBEDDINGS
 from supervox.corpus.selection import Selection
+from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.models.nap import PairRule
 from supervox.models.projection import ProjectionSettings
-from supervox.models.sparse import MAX_GRAM_ATOMS, Measure
+from supervox.plugins import BACK_ENDS, EXTRACTORS, find_plugin
 from supervox.settings import Settings
-from supervox.systems.atoms import AtomSettings
-from supervox.systems.gmm import GmmSettings
-from supervox.systems.own_gmm import OwnGmmSettings
-from supervox.systems.space import SupervectorSettings
+from supervox.storage.documents import validate
 
-type Source = str | dict[Literal["f", "m"], str] | None
+if TYPE_CHECKING:
+    from supervox.backends.base import BackEnd
+    from supervox.extractors.base import Extractor
+
+type Lender = str | dict[Literal["f", "m"], str] | None
 
 
 class OutsideEmbeddings(Settings):
@@ -29,12 +33,12 @@ type Input = FrontEnd | OutsideEmbeddings
 """What a system reads of a session."""
 
 
-class Training(Selection):
+class TrainingSelection(Selection):
     augmented: bool = False
     """Whether the sessions' augmented copies are candidates too."""
 
 
-class Augmented(Training):
+class AugmentedSelection(TrainingSelection):
     augmented: bool = True
 
 
@@ -43,28 +47,23 @@ class UbmSettings(Settings):
     by_gender: bool = True
     passes: int = Field(default=10, ge=1, le=1000)
     variance_floor: float = Field(default=0.01, ge=1e-4, le=1)
-    sessions: Training = Training()
+    sessions: TrainingSelection = TrainingSelection()
 
 
-class IvectorSettings(Settings):
-    rank: int = Field(default=200, ge=2, le=1000)
-    passes: int = Field(default=6, ge=1, le=1000)
-    sessions: Augmented = Augmented()
-
-
-class IsvSettings(IvectorSettings):
-    rank: int = Field(default=0, ge=0, le=1000)
-
-
-class Projecting(ProjectionSettings):
+class SupervectorSettings(Settings):
+    relevance: float = Field(default=16, ge=1e-3, le=1e4)
     unit_length: bool = True
-    sessions: Augmented = Augmented()
 
 
-class PldaSettings(Settings):
-    passes: int = Field(default=10, ge=1, le=1000)
-    smoothing: float = Field(default=0.1, ge=1e-6, le=100)
-    sessions: Augmented = Augmented()
+class FactorSettings(Settings):
+    rank: int = Field(default=0, ge=0, le=1000)
+    passes: int = Field(default=6, ge=1, le=1000)
+    sessions: AugmentedSelection = AugmentedSelection()
+
+
+class ProjectionStage(ProjectionSettings):
+    unit_length: bool = True
+    sessions: AugmentedSelection = AugmentedSelection()
 
 
 class Adaptation(Selection):
@@ -75,7 +74,7 @@ class Adaptation(Selection):
 
 class NapSettings(Settings):
     rank: int | None = Field(default=None, ge=0, le=2048)
-    sessions: Augmented = Augmented()
+    sessions: AugmentedSelection = AugmentedSelection()
     pairs: tuple[PairRule, ...] = Field(default=(PairRule(same=("speaker",)),), min_length=1, max_length=16)
 
     @model_validator(mode="after")
@@ -87,38 +86,11 @@ class NapSettings(Settings):
         return self
 
 
-class Negatives(Training):
-    max_size: int = Field(default=4000, ge=2, le=20_000)  # their Gram matrix is whole on a worker
-
-
-class SvmSettings(Settings):
-    negatives: Negatives = Negatives()
-    keep: int | None = Field(default=None, ge=2)
-
-
-class SparseBackground(Training):
-    max_size: int = Field(default=0, ge=0, le=MAX_GRAM_ATOMS)  # speakers, not sessions
-
-
-class SparseSettings(Settings):
-    penalty: float = Field(default=0.01, ge=1e-4, le=1)
-    grouped: bool = False
-    atoms: AtomSettings = AtomSettings()
-    background: SparseBackground = SparseBackground()
-    evidence: Measure = "residual"
-
-    @model_validator(mode="after")
-    def _check_share(self) -> Self:
-        if self.evidence == "share" and not self.background.max_size:
-            raise ValueError("without background atoms a lone model has all the share. Set sparse.evidence=residual")
-        return self
-
-
-class TestCohort(Training):
+class TestCohort(TrainingSelection):
     max_size: int = Field(default=4000, ge=2)
 
 
-class ModelCohort(Training):
+class ModelCohort(TrainingSelection):
     max_size: int = Field(default=400, ge=2)  # models, not sessions
     enrol_sessions: int = Field(default=3, ge=1)
 
@@ -138,7 +110,7 @@ class NormSettings(Settings):
         return self.method not in ("none", "z")
 
     def top_of(self, cohort: int) -> int | None:
-        """How many members of a cohort an adaptive method takes."""
+        """Return how many members of a cohort an adaptive method takes."""
         if self.method not in ("as", "at"):
             return None
         return self.top or min(cohort, max(10, min(cohort // 4, 300)))
@@ -147,91 +119,88 @@ class NormSettings(Settings):
 class Borrowed(Settings):
     """Stages to take from a system, or from an artifact for each gender, instead of training them."""
 
-    ubm: Source = None
-    ivectors: Source = None
-    isv: Source = None
-    nap: Source = None
-    backend: Source = None
-    norm: Source = None
+    ubm: Lender = None
+    ivectors: Lender = None
+    isv: Lender = None
+    nap: Lender = None
+    backend: Lender = None
+    norm: Lender = None
 
 
 class Design(Settings):
-    """One back end, from front end to normalisation."""
+    """One branch. Make it with `parse`, which adds the plug-ins' sections."""
+
+    model_config = ConfigDict(defer_build=True)
 
     seed: int = Field(default=0, ge=0, lt=2**63)
-    backend: Literal["svm", "gmm", "sparse", "own_gmm", "cosine", "plda", "linear_gmm"] = "svm"
-    vectors: Literal["supervectors", "ivectors", "embeddings"] = "supervectors"
+    backend: str = "svm"
+    vectors: str = "supervectors"
     frontend: FrontEnd = FrontEnd()
-    embeddings: OutsideEmbeddings = OutsideEmbeddings()
     augment: AugmentSettings = AugmentSettings()
     ubm: UbmSettings = UbmSettings()
-    ivectors: IvectorSettings = IvectorSettings()
-    isv: IsvSettings = IsvSettings()
-    projection: Projecting = Projecting()
-    adaptation: Adaptation = Adaptation()
-    plda: PldaSettings = PldaSettings()
+    isv: FactorSettings = FactorSettings()
     supervectors: SupervectorSettings = SupervectorSettings()
     nap: NapSettings = NapSettings()
-    svm: SvmSettings = SvmSettings()
-    gmm: GmmSettings = GmmSettings()
-    sparse: SparseSettings = SparseSettings()
-    own_gmm: OwnGmmSettings = OwnGmmSettings()
+    projection: ProjectionStage = ProjectionStage()
+    adaptation: Adaptation = Adaptation()
     norm: NormSettings = NormSettings()
     borrow: Borrowed = Borrowed()
 
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], source: str) -> Self:
+        """Check the values. Another package's section is added only if they name it, so that it changes no key."""
+        names = {*BACK_ENDS.built_in, *EXTRACTORS.built_in, *values.keys() - cls.model_fields.keys()}
+        try:
+            for setting, registry in (("backend", BACK_ENDS), ("vectors", EXTRACTORS)):
+                names.add(registry.require(str(values.get(setting, cls.model_fields[setting].default))).name)
+        except SupervoxError as error:
+            raise SupervoxError(f"{source}: {error}") from None
+        plugins = filter(None, map(find_plugin, sorted(names)))
+        model: type[Self] = _with_sections(cls, *(plugin for plugin in plugins if plugin.settings_class))
+        return validate(model, values, source)
+
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        supervectors, backend = self.vectors == "supervectors", self.backend
-        unit_length = (self.supervectors if supervectors else self.projection).unit_length
-        faults = {
-            f"backend {backend} needs {'supervectors' if supervectors else 'projection'}.unit_length": (
-                backend in ("sparse", "cosine") and not unit_length
-            ),
-            "backend plda needs vectors = ivectors or embeddings": backend == "plda" and supervectors,
-            f"backend {backend} needs vectors = supervectors": self.scores_likelihoods and not supervectors,
-            "norm.method at needs vectors = supervectors; use as": self.norm.method == "at" and not supervectors,
-            "isv needs vectors = supervectors, and a back end that scores statistics, such as linear_gmm": (
-                self.isv.rank > 0 and (self.scores_frames or not supervectors)
-            ),
-            "projection and adaptation need vectors = ivectors or embeddings": supervectors
-            and (self.projection.whiten or self.projection.needs_speakers or bool(self.adaptation.where)),
-            "adaptation needs a back end of its own, not borrow.backend": bool(
-                self.adaptation.where and self.borrow.backend
-            ),
-            "augment needs audio, not outside embeddings": self.vectors == "embeddings"
-            and bool(self.augment.copies or self.augment.speeds),
-        }
-        if fault := next((text for text, holds in faults.items() if holds), None):
-            raise ValueError(fault)
+        self.back_end.check(self)
+        self.extractor.check(self)
+        if self.adaptation.where and self.borrow.backend:
+            raise ValueError("adaptation needs a back end of its own, not borrow.backend")
         return self
 
     @property
+    def back_end(self) -> type["BackEnd"]:
+        return BACK_ENDS.require(self.backend)  # type: ignore[no-any-return]
+
+    @property
+    def extractor(self) -> type["Extractor"]:
+        return EXTRACTORS.require(self.vectors)  # type: ignore[no-any-return]
+
+    @property
     def input(self) -> Input:
-        return self.embeddings if self.vectors == "embeddings" else self.frontend
+        return self.extractor.input(self)
 
     @property
     def variants(self) -> list[Variant]:
+        """The augmented copies that are made of a background session."""
         degraded = (
             Variant(effects=self.augment.effects, seed=(self.seed, copy)) for copy in range(self.augment.copies)
         )
         return [*degraded, *(Variant(speed=speed) for speed in self.augment.speeds)]
 
     @property
-    def scores_frames(self) -> bool:
-        return self.backend in ("gmm", "own_gmm")
-
-    @property
-    def scores_likelihoods(self) -> bool:
-        """Such back ends take supervectors as they are, without NAP or unit length."""
-        return self.scores_frames or self.backend == "linear_gmm"
+    def unit_length(self) -> bool:
+        return self.projection.unit_length if self.extractor.gives_embeddings else self.supervectors.unit_length
 
     @property
     def nap_rank(self) -> int:
-        """The GMM back ends use no NAP, and embeddings only if it is asked for."""
-        usual = 64 if self.vectors == "supervectors" else 0
-        return 0 if self.scores_likelihoods else usual if self.nap.rank is None else self.nap.rank
+        """Only points get NAP: supervectors by default, and embeddings if it is asked for."""
+        if self.back_end.compares != "points":
+            return 0
+        default = 0 if self.extractor.gives_embeddings else 64
+        return default if self.nap.rank is None else self.nap.rank
 
-    def vector_size(self, outside: int) -> int:
-        """Before any LDA, given the size of `outside` embeddings."""
-        sizes = {"supervectors": self.ubm.components * self.frontend.dimensions, "ivectors": self.ivectors.rank}
-        return sizes.get(self.vectors, outside)
+
+@cache
+def _with_sections(base: type[Design], *plugins: Any) -> Any:
+    sections: dict[str, Any] = {plugin.name: (plugin.settings_class, plugin.settings_class()) for plugin in plugins}
+    return create_model(base.__name__, __base__=base, **sections)

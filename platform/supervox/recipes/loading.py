@@ -14,7 +14,7 @@ import tomli_w
 from supervox.errors import SupervoxError, listing
 from supervox.recipes.recipe import Recipe
 from supervox.settings import as_list
-from supervox.storage.documents import merge, read_toml, validate
+from supervox.storage.documents import merge, read_toml
 from supervox.storage.files import Location, Url
 
 MAX_VARIANTS = 100
@@ -107,7 +107,7 @@ def _override(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
 
 
 def _checked(values: dict[str, Any], source: str) -> Recipe:
-    recipe = validate(Recipe, values, source)
+    recipe = Recipe.parse(values, source)
     for member, route in product(recipe.members, recipe.all_routes):
         recipe.design(member, route)
     return recipe

@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field
 from supervox.corpus.selection import Selection, Where
 from supervox.frontend.features import FrontEnd
 from supervox.recipes.design import Design, Input
+from supervox.scoring.calibration import QualityMeasures
 from supervox.settings import Settings
-from supervox.storage.documents import merge, validate
-from supervox.systems.calibrated import SideInformation
+from supervox.storage.documents import merge
 
 type Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
@@ -27,12 +27,12 @@ class CalibrationSettings(Settings):
     enabled: bool = False
     prior: float = Field(default=0.5, ge=1e-4, le=1 - 1e-4)
     equal_weights: bool = False
-    side: SideInformation = SideInformation()
+    side: QualityMeasures = QualityMeasures()
     folds: int = Field(default=4, ge=2, le=20)
     enrol_sessions: int = Field(default=3, ge=1)
 
 
-class Impostors(Selection):
+class ImpostorSelection(Selection):
     max_size: int = Field(default=3000, ge=1)  # speakers, not sessions
     sessions_each: int = Field(default=4, ge=1)
 
@@ -43,25 +43,31 @@ class Recipe(Design):
     routes: dict[Name, Route] = Field(default={}, max_length=60)
     fuse: dict[Name, dict[str, Any]] = Field(default={}, max_length=60)
     calibration: CalibrationSettings = CalibrationSettings()
-    impostors: Impostors = Impostors()
+    impostors: ImpostorSelection = ImpostorSelection()
 
     @property
     def calibrated(self) -> bool:
-        return self.calibration.enabled or bool(self.fuse) or self.calibration.side != SideInformation()
+        return self.calibration.enabled or bool(self.fuse) or self.calibration.side != QualityMeasures()
 
     @property
     def members(self) -> list[str]:
-        """The systems that are fused. A recipe that fuses nothing has one, without a name; likewise for routes."""
+        """The systems that are fused. A recipe that fuses nothing has one, without a name."""
         return sorted(self.fuse) or [""]
 
     @property
     def all_routes(self) -> dict[str, Route]:
+        """A recipe without routes has one, without a name, that every trial takes."""
         return dict(sorted(self.routes.items())) or {"": Route()}
 
     @property
     def conditions(self) -> list[str]:
         """The columns that routes look at."""
         return sorted({column for route in self.routes.values() for column in (*route.enrol, *route.test)})
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that routes or the calibration look at."""
+        return list(dict.fromkeys([*self.conditions, *self.calibration.side.columns]))
 
     @property
     def inputs(self) -> list[Input]:
@@ -76,6 +82,8 @@ class Recipe(Design):
         return f"less than {self.least_speech_seconds:g} s of speech (least_speech_seconds)" if frames else "no speech"
 
     def design(self, member: str, route: str) -> Design:
-        values = merge(self.model_dump(include=set(Design.model_fields)), self.all_routes[route].model_extra or {})
+        """Return the design of a branch: the recipe's, with the route's changes and then the member's."""
+        shared = self.model_dump(exclude=Recipe.model_fields.keys() - Design.model_fields.keys())
+        routed = merge(shared, self.all_routes[route].model_extra or {})
         where = " with ".join(f"{kind}.{name}" for kind, name in (("fuse", member), ("routes", route)) if name)
-        return validate(Design, merge(values, self.fuse.get(member, {})), where)
+        return Design.parse(merge(routed, self.fuse.get(member, {})), where)

@@ -6,23 +6,19 @@ from typing import Any
 import polars as pl
 import tomli_w
 
-from supervox.pipeline.publishing import Contents
-from supervox.pipeline.trained import Trained
 from supervox.report.summaries import as_text, identification_tables, method_note, metrics_table
-
-_VOICE_DATA = {
-    "vectors": "vectors of background sessions (SVM negatives, Z cohort, impostors for thresholds)",
-    "atoms": "vectors of stretches of speech",
-    "svm_models": "speaker models",
-    "adapted_models": "speaker models",
-    "plda_models": "speaker models",
-    "own_gmms": "speaker models",
-    "features": "speech frames of background sessions, from which voices could be rebuilt",
-}
+from supervox.store.kinds import IMPOSTORS
+from supervox.store.schema import Kind
+from supervox.system.trained import TrainedSystem
+from supervox.training.publishing import Contents
 
 
 def write_card(
-    system: Trained, recipe: Mapping[str, Any], contents: Contents, kinds: Collection[str], metrics: Mapping[str, Any]
+    system: TrainedSystem,
+    recipe: Mapping[str, Any],
+    contents: Contents,
+    kinds: Collection[Kind],
+    metrics: Mapping[str, Any],
 ) -> str:
     sessions = system.sessions
     spans = sessions["audio"].str.extract_all(r" [\d.]+-[\d.]+").explode().str.strip_chars().str.split("-")
@@ -32,7 +28,7 @@ def write_card(
         "Background session and speaker ids": contents.ids,
         "Digests of speaker ids and of audio, for leak checks": contents.digests,
         "Enrolled models, under their own ids": contents.models,
-        "Impostors, without which identification needs a given threshold": "impostors" in kinds,
+        "Impostors, without which identification needs a given threshold": IMPOSTORS in kinds,
     }
     sections = {
         "Trained on": [
@@ -44,7 +40,7 @@ def write_card(
         ],
         "Contents": [
             "No audio, paths or credentials. Voice data is biometric, and this holds:",
-            *(f"- {text}" for text in dict.fromkeys(text for kind, text in _VOICE_DATA.items() if kind in kinds)),
+            *(f"- {text}" for text in sorted({kind.voice_data for kind in kinds}) if text),
             "- any UBMs, subspaces, projections and PLDA models, which are sums over all training speakers",
             *(f"{name}: {'included' if included else 'not included'}." for name, included in choices.items()),
         ],

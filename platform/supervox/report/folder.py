@@ -12,8 +12,6 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from supervox.errors import SupervoxError
-from supervox.pipeline.identify import Decisions
-from supervox.pipeline.plan import Outcome
 from supervox.recipes.loading import as_toml
 from supervox.report import plots
 from supervox.report.evaluation import Evaluation
@@ -25,6 +23,7 @@ from supervox.report.score_files import score_rows, write_csv, write_zarr
 from supervox.report.summaries import NAMES
 from supervox.storage.files import cause
 from supervox.store.dataset import open_dataset
+from supervox.training.experiment import Decisions, Outcome
 
 MAX_CSV_ROWS = 20_000_000
 
@@ -32,19 +31,19 @@ MAX_CSV_ROWS = 20_000_000
 @dataclass(frozen=True)
 class OutputFolder:
     path: Path
-    """As `claim_folder` gives it."""
+    """It comes from `claim_folder`."""
 
     def write_run(self, title: str, outcome: Outcome, evaluation: Evaluation | None) -> xr.Dataset:
-        """Returns the decisions, the scores or, with neither, the system."""
-        runner, bad = outcome.corpus.runner, outcome.corpus.bad
-        urls = {name: str(runner.store.header(digest).location) for name, digest in sorted(runner.named.items())}
+        """Write the folder, and return the decisions, the scores or, with neither, the system."""
+        engine, bad = outcome.engine, outcome.bad
+        urls = {name: str(engine.store.header(digest).location) for name, digest in sorted(engine.named.items())}
         with self._draft() as draft:
             if outcome.decisions is not None:
-                result, sections = _write_decisions(draft, title, outcome.decisions, outcome.corpus.catalog.sessions)
+                result, sections = _write_decisions(draft, title, outcome.decisions, outcome.catalog.sessions)
             else:
                 result, sections = _write_scores(draft, title, outcome, evaluation), score_sections(outcome, evaluation)
             _write_json(draft / ARTIFACTS, urls)
-            if others := runner.store.places[1:]:
+            if others := engine.store.places[1:]:
                 _write_json(draft / STORES, {"others": list(map(str, others))})
             if tested := outcome.decisions or outcome.scores:
                 _write_json(draft / MODELS, tested.protocol.models)
@@ -64,12 +63,12 @@ class OutputFolder:
         self, title: str, evaluations: Mapping[str, Evaluation], folders: Mapping[str, str]
     ) -> pl.DataFrame:
         table = pl.DataFrame(
-            [{"variant": name, **each.overall.figures, "folder": folders[name]} for name, each in evaluations.items()]
+            [{"variant": name, **found.overall.figures, "folder": folders[name]} for name, found in evaluations.items()]
         )
         table = table.select("variant", *(name for name in NAMES if name in table.columns), "folder")
-        det = plots.det_plot({name: each.overall for name, each in evaluations.items()})
+        det = plots.det_plot({name: found.overall for name, found in evaluations.items()})
         with self._draft() as draft:
-            variants = {name: each.as_dict() | {"folder": folders[name]} for name, each in evaluations.items()}
+            variants = {name: found.as_dict() | {"folder": folders[name]} for name, found in evaluations.items()}
             _write_json(draft / VARIANTS, {"variants": variants})
             write_csv(draft / "sweep.csv", [table])
             (draft / "report.html").write_text(sweep_page(title, evaluations, det), "utf-8")
@@ -96,7 +95,7 @@ class OutputFolder:
 
 
 def _write_scores(folder: Path, title: str, outcome: Outcome, evaluation: Evaluation | None) -> xr.Dataset:
-    store, system = outcome.corpus.runner.store, outcome.system
+    store, system = outcome.engine.store, outcome.system
     if outcome.scores is None:
         return open_dataset(store, system.digest)
     result = scores_dataset(store, outcome.scores).assign_attrs(calibrated=system.calibration is not None)

@@ -10,11 +10,11 @@ import xarray as xr
 
 from supervox.arrays import Array
 from supervox.corpus.lists.protocol import with_speakers
-from supervox.pipeline.identify import Decisions
 from supervox.report.conditions import Context, of_tests, speakers_of_models
 from supervox.scoring import open_set
 from supervox.scoring.assessment import MAX_GROUPS, Assessment, Trials, assess, in_turn
 from supervox.scoring.metrics import SRE08
+from supervox.training.experiment import Decisions
 
 _FALSE_ALARM_RATES = 0.001, 0.01, 0.05, 0.1, 0.2
 
@@ -28,15 +28,15 @@ class Judged:
 
 def decisions_dataset(decisions: Decisions) -> xr.Dataset:
     ranking = decisions.ranking
-    candidates = ranking["candidate"].astype(object)
+    candidates = ranking.candidates.astype(object)
     variables = {
         "model": ("session", candidates[:, 0]),
-        "score": ("session", np.array(ranking["score"])),
+        "score": ("session", ranking.detection_scores),
         "accepted": ("session", _accepted(decisions)),
         "candidate": (("session", "rank"), candidates),
-        "candidate_score": (("session", "rank"), np.array(ranking["candidate_score"])),
+        "candidate_score": (("session", "rank"), ranking.candidate_scores),
     }
-    coordinates = {"session": ranking["session"].astype(object), "rank": np.arange(1, 1 + candidates.shape[1])}
+    coordinates = {"session": decisions.protocol.tests.to_numpy(), "rank": np.arange(1, 1 + candidates.shape[1])}
     return xr.Dataset(variables, coordinates, {"threshold": asdict(decisions.threshold)})
 
 
@@ -48,19 +48,23 @@ def decision_tables(result: xr.Dataset) -> Iterator[tuple[str, pl.DataFrame]]:
 
 
 def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | None:
-    """None unless the catalog names every model's speaker, and some probe's."""
+    """Return None unless the catalog names every model's speaker, and some probe's."""
     owners = speakers_of_models(sessions, decisions.protocol.enrolment)
     probes = of_tests(decisions.protocol.tests, Context(with_speakers(sessions)), pl.col("speaker"))
     if owners["speaker"].has_nulls() or probes.is_null().all():
         return None
-    labelled, owner_of = probes.is_not_null().to_numpy(), dict(owners.iter_rows())
-    probes, scores = probes.drop_nulls(), decisions.ranking["score"][labelled]
-    named = np.vectorize(owner_of.get, [object])(decisions.ranking["candidate"][labelled])
-    matches, accepted = named == probes.to_numpy()[:, None], _accepted(decisions)[labelled]
+    labelled = probes.is_not_null().to_numpy()
+    owner_of = dict(owners.iter_rows())
+    probes = probes.drop_nulls()
+    scores = decisions.ranking.detection_scores[labelled]
+    named = np.vectorize(owner_of.get, [object])(decisions.ranking.candidates[labelled])
+    matches = named == probes.to_numpy()[:, None]
+    accepted = _accepted(decisions)[labelled]
     known = probes.is_in(list(owner_of.values())).to_numpy()
 
     metrics: dict[str, Any] = {"known": int(known.sum()), "unknown": int((~known).sum()), "gallery": len(owners)}
-    metrics["threshold"], metrics["at_threshold"] = asdict(decisions.threshold), (decided := {})
+    decided: dict[str, float] = {}
+    metrics |= {"threshold": asdict(decisions.threshold), "at_threshold": decided}
     if not known.all():
         decided["false_alarm_rate"] = float(accepted[~known].mean())
     if known.any():
@@ -76,9 +80,9 @@ def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | No
     group = (probes.rank("dense").to_numpy().astype(np.int64) - 1) % groups
     trials = Trials(scores, known, group, np.full(len(group), groups))
     detection = assess(in_turn(lambda: [trials]), groups, SRE08, calibrated=False)
-    sides = scores[known], matches[known, 0], scores[~known]
-    curve = open_set.identification_curve(*sides)
-    figures = {"eer": detection.figures["eer"], "ir_eer": open_set.rate_at_equal_errors(*sides)}
+    outcomes = scores[known], matches[known, 0], scores[~known]
+    curve = open_set.identification_curve(*outcomes)
+    figures = {"eer": detection.figures["eer"], "ir_eer": open_set.rate_at_equal_errors(*outcomes)}
     rates_at = dict(
         zip(map(str, _FALSE_ALARM_RATES), open_set.rates_at(curve, _FALSE_ALARM_RATES).tolist(), strict=True)
     )
@@ -87,4 +91,4 @@ def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | No
 
 
 def _accepted(decisions: Decisions) -> Array:
-    return np.asarray(decisions.ranking["score"] > np.float32(decisions.threshold.value))
+    return decisions.threshold.accepts(decisions.ranking.detection_scores)

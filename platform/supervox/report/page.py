@@ -13,8 +13,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from supervox.corpus.lists.leaks import Audit
+from supervox.engine.progress import Bar
 from supervox.errors import MAX_NAMES
-from supervox.pipeline.plan import Outcome
 from supervox.recipes.loading import as_toml
 from supervox.report import plots
 from supervox.report.evaluation import Evaluation
@@ -27,7 +27,7 @@ from supervox.report.summaries import (
     sweep_tables,
     threshold_note,
 )
-from supervox.stages.progress import Bar
+from supervox.training.experiment import Outcome
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def run_page(title: str, outcome: Outcome, results: Iterable[Section]) -> str:
             *_training(outcome),
             _leaks(outcome.audit),
             _skipped(outcome),
-            _times(outcome.corpus.runner.bars),
+            _times(outcome.engine.bars),
             recipe,
         ],
     )
@@ -111,8 +111,9 @@ def identification_sections(result: xr.Dataset, judged: Judged | None) -> Iterat
 
 
 def _training(outcome: Outcome) -> Iterator[Section]:
-    store, likelihoods, spectra = outcome.corpus.runner.store, {}, {}
-    for name, digest in sorted(outcome.system.pieces.items()):
+    store = outcome.engine.store
+    likelihoods, spectra = {}, {}
+    for name, digest in sorted(outcome.engine.named.items()):
         kind, _, branch = name.partition(".")
         if kind == "ubm":
             history = store.read(digest, ["log_likelihood"])["log_likelihood"]
@@ -152,7 +153,7 @@ def _leaks(audit: Audit) -> Section:
 
 
 def _skipped(outcome: Outcome) -> Section:
-    if (bad := outcome.corpus.bad).is_empty():
+    if (bad := outcome.bad).is_empty():
         return Section("Skipped sessions", ["None."])
     note = f"{len(bad):,} of the sessions and {len(outcome.skipped_trials):,} of the trials; skipped_*.csv list all."
     rows = [list(row) for row in bad.select("session", "reason").head(MAX_NAMES).iter_rows()]
@@ -162,7 +163,7 @@ def _skipped(outcome: Outcome) -> Section:
 def _times(bars: Iterable[Bar]) -> Section:
     stages: dict[str, list[Bar]] = defaultdict(list)
     for bar in bars:
-        stages[bar.title.partition(" (")[0]].append(bar)
+        stages[bar.stage].append(bar)
     rows = [
         [
             name,
@@ -172,7 +173,7 @@ def _times(bars: Iterable[Bar]) -> Section:
         ]
         for name, each in stages.items()
     ]
-    note = "Wall time during which each stage was running. Genders run at once, so stages can overlap."
+    note = "Wall time during which each stage was running. Branches run at once, so stages can overlap."
     return Section("Time per stage", [note], [[["stage", "seconds", "tasks run", "already stored"], *rows]])
 
 

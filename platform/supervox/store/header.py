@@ -11,7 +11,7 @@ from typing import Any, Self
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location
 from supervox.store.encoding import ROOT, chunk_count, chunk_names
-from supervox.store.kinds import KINDS
+from supervox.store.kinds import KINDS, find_kind
 from supervox.store.schema import Kind
 
 FORMAT = 1
@@ -91,9 +91,13 @@ def read_header(place: Location, data: bytes) -> Header:
             raise SupervoxError(
                 f"{place} has format {found}, and this supervox reads format {FORMAT}. Upgrade supervox"
             )
-        if (kind := root["attributes"]["kind"]) not in KINDS:
-            raise SupervoxError(f"{place} is of the kind {kind}, which this supervox does not know. Upgrade supervox")
-        (header := Header(place, root["attributes"], root["consolidated_metadata"]["metadata"])).check()
-    except (ValueError, LookupError, TypeError, ArithmeticError):
+        if find_kind(kind := root["attributes"]["kind"]) is None:
+            raise SupervoxError(
+                f"{place} is of the kind {kind}, which this supervox does not know. "
+                f"Install the plug-in {kind.partition('.')[0]}, or upgrade supervox"
+            )
+        header = Header(place, root["attributes"], root["consolidated_metadata"]["metadata"])
+        header.check()
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
         raise SupervoxError(f"{place} is not a valid supervox artifact") from None
     return header

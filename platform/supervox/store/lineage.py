@@ -22,8 +22,9 @@ def needs(store: Store, digest: Digest) -> list[Digest]:
 
 
 def parents(store: Store, digest: Digest) -> list[Digest]:
-    """Those, and all others that it was computed from. They may be in another store."""
-    listed = store.header(digest).attributes["parents"].values()
+    """The artifacts that this one needs, was computed from or names as its pieces. They may be in another store."""
+    header = store.header(digest)
+    listed = [*header.attributes["parents"].values(), *header.summary.get("pieces", {}).values()]
     texts = (text for each in listed for text in ([each] if isinstance(each, str) else each))
     return list(dict.fromkeys([*needs(store, digest), *map(Digest, texts)]))
 

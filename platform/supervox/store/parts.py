@@ -1,11 +1,11 @@
 """Tables that grow with the corpus: rows spread over parts, and always found by id."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from supervox.arrays import Rows, concatenate, ragged, take
+from supervox.arrays import Array, Rows, concatenate, ragged, take
 from supervox.store.store import Digest, Store
 
 _MIN_BLOCK_ROWS = 128  # enough for a matrix product to run at full speed
@@ -36,6 +36,12 @@ class Piece:
             stored = arrays[kind.rows].tolist()
             rows |= arrays if tuple(stored) == self.ids else take(arrays, self._positions(stored))
         return rows
+
+    def values(self, store: Store) -> Rows:
+        """Return the rows of a piece with no additions, as they are given to be stored again, but without their ids."""
+        kind = store.header(self.part).kind
+        made_anew = kind.rows, kind.ragged and kind.ragged.counter
+        return {name: values for name, values in self.rows(store).items() if name not in made_anew}
 
     def _positions(self, stored: list[str]) -> list[int]:
         position = {name: row for row, name in enumerate(stored)}
@@ -87,3 +93,16 @@ class Blocks:
                 pending, size = [], 0
         if pending:
             yield concatenate(pending)
+
+    def column(self, name: str) -> Iterable[Array]:
+        """Return one variable's blocks, which can likewise be iterated many times."""
+        return _Column(self, name)
+
+
+@dataclass(frozen=True)
+class _Column:
+    blocks: Blocks
+    name: str
+
+    def __iter__(self) -> Iterator[Array]:
+        return (block[self.name] for block in self.blocks)

@@ -30,6 +30,8 @@ class Kind:
     variables: tuple[Variable, ...] = ()
     needs: tuple[str, ...] = ()
     """Patterns for the roles of the parents that it cannot be used without, where it has them."""
+    voice_data: str = ""
+    """What it holds of people's voices, in the words of a published system's card."""
 
     @property
     def rows(self) -> str:

@@ -1,11 +1,14 @@
 """The reference part of docs/reference/format.md. Print it with `python -m supervox.store.specification`."""
 
+from supervox.plugins import find_plugin
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind
 
 
 def specification() -> str:
-    return "\n".join(map(_section, KINDS.values()))
+    """Describe each of supervox's own kinds, in Markdown."""
+    find_plugin("")  # any search loads the built-in plug-ins, which declare their kinds
+    return "\n".join(_section(KINDS[name]) for name in sorted(KINDS))
 
 
 def _section(kind: Kind) -> str:

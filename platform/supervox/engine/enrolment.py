@@ -1,0 +1,101 @@
+"""Jobs over models: dividing them into parts, and giving a task each model's sessions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from supervox.arrays import Array, Rows, ragged
+from supervox.corpus.lists.enrolment import Enrollee, Enrolment, sessions_of
+from supervox.engine.base import Engine
+from supervox.engine.op import Job, Output
+from supervox.engine.partition import PART_ROWS
+from supervox.store.parts import Parts, rows_of, select
+from supervox.store.store import Store
+
+type ModelJob = Callable[[Enrolment, Parts], Job]
+"""Makes the job for some models, given the rows of their sessions."""
+
+_PART_FRAMES = 300_000
+
+
+def map_models(on: Engine, title: str, job: ModelJob, enrolment: Enrolment, sessions: Parts, weight: int = 1) -> Parts:
+    """Make a table of models from a table of their sessions. In sizing the parts, a model counts as `weight` rows."""
+    return _run(on, title, job, list(model_groups(on, enrolment, sessions, lambda _: weight, PART_ROWS)))
+
+
+def map_models_of_frames(
+    on: Engine, title: str, job: ModelJob, enrolment: Enrolment, features: Parts, frames: Mapping[str, int]
+) -> Parts:
+    """Make a table of models from their sessions' features, in parts that are sized by the `frames` of each."""
+
+    def size(enrollee: Enrollee) -> int:
+        return max(sum(frames[session] for session in enrollee.sessions), _PART_FRAMES // PART_ROWS)
+
+    return _run(on, title, job, list(model_groups(on, enrolment, features, size, _PART_FRAMES)))
+
+
+def model_groups(
+    on: Engine, enrolment: Enrolment, table: Parts, size: Callable[[Enrollee], float], usual: float
+) -> Iterator[tuple[Enrolment, Parts]]:
+    """Yield groups of whole models, of about the `usual` size, each with the rows of its sessions."""
+    piece_of = {session: at for at, piece in enumerate(table) for session in piece.ids}
+    for names in on.cut(sorted(enrolment), "model:{}".format, lambda name: size(enrolment[name]), usual):
+        models = {name: enrolment[name] for name in names}
+        sessions = sessions_of(models)
+        pieces = [table[at] for at in sorted({piece_of[session] for session in sessions})]
+        yield models, select(pieces, sessions)
+
+
+def _run(on: Engine, title: str, job: ModelJob, groups: list[tuple[Enrolment, Parts]]) -> Parts:
+    return on.run_parts(title, [job(*group) for group in groups], (models for models, _ in groups))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSessions:
+    """The sessions of some models, as a task reads them. Each method returns one row for each model."""
+
+    store: Store
+    enrolment: Enrolment
+    table: Parts
+
+    @property
+    def speakers(self) -> Array:
+        return np.array([enrollee.speaker for enrollee in self.enrolment.values()])
+
+    def summed_statistics(self) -> Rows:
+        sums: Rows = {}
+        for model, block, row in self._rows():
+            for name in ("count", "centred"):
+                if name not in sums:
+                    sums[name] = np.zeros((len(self.enrolment), *block[name].shape[1:]), np.float32)
+                sums[name][model] += block[name][row]
+        return sums
+
+    def embeddings(self) -> Array:
+        """Return each model's embeddings, as (sessions, values)."""
+        embeddings: list[list[Array]] = [[] for _ in self.enrolment]
+        for model, block, row in self._rows():
+            embeddings[model].append(block["embedding"][row])
+        return ragged(map(np.array, embeddings))
+
+    def frames(self) -> Array:
+        """Return each model's frames, one session after another."""
+        frames: dict[str, Array] = {}
+        for piece, block in zip(self.table, rows_of(self.store, self.table), strict=True):
+            frames.update(zip(piece.ids, map(np.copy, block["features"]), strict=True))  # so that the part can go
+        return ragged(np.concatenate([frames[name] for name in model.sessions]) for model in self.enrolment.values())
+
+    def output(self, models: Mapping[str, object], **summary: int) -> Output:
+        """Add the ids and the speakers that every part of models has."""
+        return Output({"model": list(self.enrolment), "speaker": self.speakers, **models}, summary)
+
+    def _rows(self) -> Iterator[tuple[int, Rows, int]]:
+        """Yield a model's number, a block of sessions and a row of it that enrols the model, as the table is read."""
+        models_of = defaultdict(list)
+        for number, enrollee in enumerate(self.enrolment.values()):
+            for session in enrollee.sessions:
+                models_of[session].append(number)
+        for piece, block in zip(self.table, rows_of(self.store, self.table), strict=True):
+            yield from ((model, block, row) for row, session in enumerate(piece.ids) for model in models_of[session])
