@@ -7,15 +7,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from supervox import SupervoxError
+from supervox.corpus.tables import delimited
+from supervox.corpus.tables.lines import read_text
 from supervox.corpus.tables.reading import ROW, read_table
 from supervox.storage.files import Location
 
 CLEAN = "model,session\n007,NA\n1e5,José\n"
 ROWS = [("007", "NA"), ("1e5", "José")]
+ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "cp1252"
 SAVED = {
     "clean": CLEAN.encode(),
     **{f"separator {each!r}": CLEAN.replace(",", each).encode() for each in (";", "\t", "|", " ", "   ", " , ")},
-    **{encoding: CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    **{encoding: CLEAN.encode(encoding) for encoding in ENCODINGS},
     **{f"line end {each!r}": CLEAN.replace("\n", each).encode() for each in ("\r\n", "\r")},
     "no last line end": CLEAN.strip().encode(),
     "header case": CLEAN.replace("model,session", " Model ,SESSION").encode(),
@@ -41,6 +44,33 @@ def test_files_as_people_save_them(tmp_path, data):
 @pytest.mark.parametrize("text", ["Vafe 👩‍🎨 ✅", "−3", "Пётр", "€™©®±§¶"])  # noqa: RUF001
 def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, text):
     assert read(tmp_path, f"model,session\nm,{text}\n".encode())["session"].to_list() == [text]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("name", ["José", "Määttä", "Þórður", "Œuvre", "€5", "20°C"])
+@pytest.mark.parametrize("others", [0, 2000])
+def test_one_accented_name_is_read_in_short_and_long_files(tmp_path, encoding, name, others):
+    text = "model,session\n" + "a,b\n" * others + f"m,{name}\n" + "a,b\n" * others
+    assert read(tmp_path, text.encode(encoding))["session"][others] == name
+    assert read_text(Location.of(tmp_path / "list.csv")) == text
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_batches_may_end_inside_a_character(tmp_path, monkeypatch, encoding):
+    for size in range(100, 112):
+        monkeypatch.setattr(delimited, "BATCH_BYTES", size)
+        table = read(tmp_path, ("model,session\n" + "é,José\n" * 50).encode(encoding))
+        assert table.select("model", "session").rows() == [("é", "José")] * 50
+
+
+def test_a_damaged_file_is_not_read_against_its_byte_order_mark(tmp_path):
+    with pytest.raises(SupervoxError, match="cannot be read as a table"):
+        read(tmp_path, CLEAN.encode("utf-8-sig") + b"m,Jos\xe9\n")
+
+
+def test_a_file_of_one_letter(tmp_path):
+    (tmp_path / "ids").write_bytes(b"\xe9")
+    assert read_text(Location.of(tmp_path / "ids")) == "é"
 
 
 def test_parquet(tmp_path):
@@ -72,9 +102,10 @@ def test_faults_are_named(tmp_path, text, message):
 
 
 @pytest.mark.parametrize(("text", "encoding"), [("Пётр", "cp1251"), ("田中", "cp932"), ("Νίκος", "cp1253")])
-def test_encodings_that_cannot_be_told_apart_are_refused(tmp_path, text, encoding):
+@pytest.mark.parametrize("others", [0, 2000])
+def test_encodings_that_cannot_be_told_apart_are_refused(tmp_path, text, encoding, others):
     with pytest.raises(SupervoxError, match="Save it as UTF-8"):
-        read(tmp_path, f"model,session\nm,{text}\n".encode(encoding))
+        read(tmp_path, ("model,session\n" + "a,b\n" * others + f"m,{text}\n").encode(encoding))
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

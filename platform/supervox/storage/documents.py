@@ -12,7 +12,9 @@ from pydantic import BaseModel, ValidationError
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location, cause
 
-_NOT_WESTERN = rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|[\x80-\xff][\x83\x86-\x89]|[\x83\x86-\x89][\x80-\xff]"
+# Western text has no run of four accented letters, nor daggers beside one; other scripts read as Windows-1252 do.
+# Given those scripts' code pages to choose from, charset-normalizer refused 58 of 150 Western lists, and chardet 43.
+_OTHER_SCRIPT = rb"[\x80-\xff](?:[\x80-\xff]{3}|[\x83\x86-\x89]|(?<=[\x83\x86-\x89])[\x80-\xff])"
 
 
 def read_bytes(location: Location) -> bytes:
@@ -23,17 +25,17 @@ def read_bytes(location: Location) -> bytes:
 
 
 def encoding_of(data: bytes) -> str:
-    """UTF-8, 16 or 32 as the first bytes say; what is not valid UTF-8 was saved by Windows.
+    """Name the encoding of text in UTF-8, UTF-16, UTF-32 or Windows-1252, and refuse any other."""
+    marked = json.detect_encoding(data)
+    if marked != "utf-8" or data.isascii():  # nothing is left to choose; 32 MB take 1 ms here and 19 ms below
+        return marked
+    from charset_normalizer import from_bytes
 
-    Western languages have no long runs of accented letters, nor daggers among them. Other scripts do, and their Windows
-    encodings cannot be told apart.
-    """
-    encoding = json.detect_encoding(data)
-    if encoding == "utf-8" and not data.isascii() and data.decode(errors="ignore").encode() != data:
-        if re.search(_NOT_WESTERN, data):
-            raise UnicodeError("its encoding is neither Unicode nor Windows-1252. Save it as UTF-8")
-        return "cp1252"
-    return encoding
+    # With no chunks to judge, the first encoding that fits wins. Judging misread 9 of 330 lists in valid UTF-8.
+    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=["utf_8", "cp1252"], preemptive_behaviour=False).best()
+    if match is None or (match.encoding == "cp1252" and re.search(_OTHER_SCRIPT, data)):
+        raise UnicodeError("its encoding is neither Unicode nor Windows-1252. Save it as UTF-8")
+    return match.encoding
 
 
 def read_toml(location: Location) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def read_toml(location: Location) -> dict[str, Any]:
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key; any other value replaces the base's."""
+    """Merge tables key by key. Any other value of `changes` replaces that of `base`."""
     groups = [name for name in changes if isinstance(base.get(name), dict) and isinstance(changes[name], dict)]
     return base | changes | {name: merge(base[name], changes[name]) for name in groups}
 
@@ -62,7 +64,7 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     name = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":
         similar = difflib.get_close_matches(name, _setting_names(model), 1)
-        return f"there is no setting {name}" + "".join(f". Did you mean {each}?" for each in similar)
+        return f"there is no setting {name}" + (f". Did you mean {similar[0]}?" if similar else "")
     if fault["type"] == "model_type":
         return f"{name} is a group of settings, not a value"
     return ": ".join(filter(None, (name, fault["msg"].removeprefix("Value error, "))))
