@@ -3,14 +3,14 @@ import pytest
 from scipy.signal import fftconvolve, welch
 
 from supervox.corpus.audio.augmentation import Effects, Variant, _convolve
-from supervox.corpus.audio.synthetic import Voice
+from supervox.corpus.audio.synthetic import SyntheticSpeaker
 
 NONE = dict.fromkeys(("reverberation", "noise", "handset", "codec"), 0)
 
 
 @pytest.fixture
 def speech(rng):
-    samples = Voice.draw("f", rng).speak(2, rng)
+    samples = SyntheticSpeaker.draw("f", rng).speak(2, rng)
     return np.r_[samples / abs(samples).max() / 2, np.zeros(8000)].astype(np.float32)
 
 

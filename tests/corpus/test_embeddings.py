@@ -96,7 +96,7 @@ def test_unusable_sessions_are_each_named(tmp_path):
 
 def test_ids_that_do_not_match_are_shown(tmp_path):
     np.savez(tmp_path / "embeddings.npz", ids=[7, 8, 9], x=VECTORS)
-    assert found_in(tmp_path).problems["007"][1] == "has no embedding (the file's ids are such as '7')"
+    assert found_in(tmp_path).problems["007"][1] == "has no embedding (the file's ids look like '7')"
 
 
 def cut_short(folder):

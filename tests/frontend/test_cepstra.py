@@ -8,7 +8,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.ndimage import correlate1d
 from scipy.signal import lfilter
 
-from supervox.corpus.audio.synthetic import Voice, through_channel
+from supervox.corpus.audio.synthetic import SyntheticSpeaker, through_channel
 from supervox.frontend._spectra import fft_tables, power_spectra
 from supervox.frontend.cepstra import CepstrumSettings, cepstra, with_derivatives
 
@@ -21,7 +21,7 @@ VARIANTS = [
 
 @pytest.fixture
 def samples(rng):
-    return through_channel(Voice.draw("f", rng).speak(3, rng), "tel", rng).astype(np.float32) + 0.01
+    return through_channel(SyntheticSpeaker.draw("f", rng).speak(3, rng), "tel", rng).astype(np.float32) + 0.01
 
 
 @pytest.mark.parametrize("changes", VARIANTS)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter, resample_poly
 
-from supervox.corpus.audio.synthetic import Voice, through_channel
+from supervox.corpus.audio.synthetic import SyntheticSpeaker, through_channel
 from supervox.errors import AudioError
 from supervox.frontend.features import FrontEnd
 
 
 @pytest.fixture
 def samples(rng):
-    return through_channel(Voice.draw("m", rng).speak(8, rng), "tel", rng)
+    return through_channel(SyntheticSpeaker.draw("m", rng).speak(8, rng), "tel", rng)
 
 
 @pytest.mark.parametrize("rate", [16_000, 44_100])

@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 
 import supervox
-from supervox.corpus.audio.synthetic import Voice
+from supervox.corpus.audio.synthetic import SyntheticSpeaker
 from supervox.frontend.wiener import gains_to_taps, reduce_noise
 
 CENTRES = [0, 1, 2, 3, 4, 5, 7, 8, 10, 12, 14, 16, 18, 20, 23, 26, 29, 32, 36, 39, 44, 48, 53, 58, 64]
@@ -97,7 +97,7 @@ def in_noise(clean, rng, snr=5):
 
 @pytest.fixture
 def clean(rng):
-    return Voice.draw("m", rng).speak(6, rng)
+    return SyntheticSpeaker.draw("m", rng).speak(6, rng)
 
 
 def test_unit_gains_give_the_reference_taps():

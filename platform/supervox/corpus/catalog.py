@@ -13,7 +13,7 @@ from supervox.corpus.audio.marks import with_rttm
 from supervox.corpus.embeddings.files import SUFFIXES
 from supervox.corpus.embeddings.matching import MatchedEmbeddings, find_embeddings
 from supervox.corpus.importers import read_source
-from supervox.corpus.importers.drawing import with_gallery, with_protocol
+from supervox.corpus.importers.random_protocols import with_gallery, with_protocol
 from supervox.corpus.importers.source import Imported, Source
 from supervox.corpus.tables.reading import FILE, LISTS, ROW, HeldTable, refuse, with_origin
 from supervox.corpus.tables.sessions import MAX_SESSIONS, read_sessions, standard_sessions
@@ -25,11 +25,11 @@ from supervox.storage.overlap import overlapped
 
 DEFAULT_EMBEDDINGS = "default"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
-_DEEPEST = 20
+_MAX_INCLUDE_DEPTH = 20
 
 type ListFiles = dict[str, list[Location]]
 type EmbeddingFiles = dict[str, dict[str, tuple[Location, ...]]]
-"""By their name, and by the table that their sessions came from."""
+"""Files of embeddings are found by their name, and then by the table that their sessions came from."""
 
 
 class CatalogFile(Settings):
@@ -52,7 +52,7 @@ class CatalogFile(Settings):
 class Catalog:
     location: Location
     sessions: pl.DataFrame
-    """Standard values in the known columns, `start` and `end` as numbers, and all else as text."""
+    """The known columns hold standard values. `start` and `end` are numbers, and all else is text."""
     audio_roots: dict[str, Location]  # by the table that a session came from
     lists: ListFiles  # `enroll`, `trials` and `probes`, not yet read
     embedding_files: EmbeddingFiles = field(default_factory=dict)
@@ -78,17 +78,18 @@ class Catalog:
 
 def read_catalog(url: Url) -> Catalog:
     """Read a folder that holds sessions.csv or catalog.toml, or either file itself."""
-    location, parts = Location.of(url), _Parts()
-    lists = parts.collect(location, ())
-    sessions = pl.concat(parts.tables.values(), how="diagonal")
+    location = Location.of(url)
+    collector = _Collector()
+    lists = collector.collect(location, ())
+    sessions = pl.concat(collector.tables.values(), how="diagonal")
     refuse(sessions, ~pl.col("session").is_first_distinct(), "duplicate session id", "session")
     if len(sessions) > MAX_SESSIONS:
         raise SupervoxError(f"{location} has more sessions than the limit of {MAX_SESSIONS:,}. Split the job")
-    return Catalog(location, sessions.sort("session"), parts.roots, lists, parts.embeddings)
+    return Catalog(location, sessions.sort("session"), collector.roots, lists, collector.embeddings)
 
 
 def import_source(source: Source, folder: Location) -> Imported:
-    """A corpus's own tables with standard values, and a drawn protocol where it is wanted."""
+    """Read a corpus's own tables, give them standard values, and draw a protocol where one is wanted."""
     imported = read_source(source, folder)
     sessions = with_origin(imported.sessions, imported.audio_root)
     sessions = sessions.with_columns(pl.exclude(FILE, ROW).cast(pl.String).replace("", None))
@@ -102,12 +103,14 @@ def import_source(source: Source, folder: Location) -> Imported:
 
 
 def held_lists(imported: Imported, location: Location) -> ListFiles:
-    held = {kind: HeldTable(f"{location} ({kind})", table=table) for kind, table in imported.lists.items()}
-    return {kind: [held[kind]] if kind in held else [] for kind in LISTS}
+    return {
+        kind: [HeldTable(f"{location} ({kind})", table=imported.lists[kind])] if kind in imported.lists else []
+        for kind in LISTS
+    }
 
 
 @dataclass
-class _Parts:
+class _Collector:
     """The session tables of a catalog and of those it includes, each read once."""
 
     tables: dict[Location, pl.DataFrame] = field(default_factory=dict)
@@ -117,9 +120,10 @@ class _Parts:
     def collect(self, location: Location, including: tuple[Location, ...]) -> ListFiles:
         """Add a catalog's tables, and return its lists."""
         folder, described = _describe(location)
-        if len(including) > _DEEPEST:
+        if len(including) > _MAX_INCLUDE_DEPTH:
             raise SupervoxError(f"{including[0]} includes catalogs in a circle")
-        folder, before = replace(folder, options=folder.options | described.storage_options), set(self.tables)
+        folder = replace(folder, options=folder.options | described.storage_options)
+        before = set(self.tables)
         inherited = [self.collect(folder / other, (*including, location)) for other in described.include]
         for other in described.background:
             self._add_background(folder / other, (*including, location))
@@ -131,16 +135,17 @@ class _Parts:
         embeddings = _embedding_files(folder, described.embeddings)
         for name in as_list(names or []):
             root = folder / described.audio_root if described.audio_root else (folder / name).parent
-            self._add((table := (folder / name).resolved()), read_sessions(table, audio=not embeddings), root)
+            table = (folder / name).resolved()
+            self._add(table, read_sessions(table, audio=not embeddings), root)
         if not (names or inherited or described.background):
             raise SupervoxError(
                 f"{location} is not a catalog: it has no sessions.csv, nor a catalog.toml that names one"
             )
         added = [table for table in self.tables if table not in before]
         if described.rttm:
-            self._mark(added, [folder / each for each in as_list(described.rttm)])
+            self._mark(added, [folder / name for name in as_list(described.rttm)])
         for name, files in embeddings.items():
-            tables = {table: files for each in added for table in self.tables[each][FILE].unique()}
+            tables = {origin: files for table in added for origin in self.tables[table][FILE].unique()}
             self.embeddings[name] = tables | self.embeddings.get(name, {})
         return {kind: _list_files(folder, kind, getattr(described, kind), inherited) for kind in LISTS}
 
@@ -149,8 +154,13 @@ class _Parts:
         self.roots |= dict.fromkeys(sessions[FILE].unique(), root)
 
     def _add_background(self, location: Location, including: tuple[Location, ...]) -> None:
-        """A session of an unknown speaker might be an evaluated one's. NIST's names recur between years."""
-        (other := _Parts()).collect(location, including)
+        """Add another catalog's sessions as background.
+
+        Those of unknown speakers are left out, since they might be evaluated speakers'. Ids get their corpus as a
+        prefix, since NIST's names recur between years.
+        """
+        other = _Collector()
+        other.collect(location, including)
         for table, sessions in other.tables.items():
             if "speaker" in sessions.columns and (sessions := sessions.drop_nulls("speaker")).is_empty():
                 raise SupervoxError(f"{table} cannot be background: none of its speakers is known")
@@ -164,14 +174,14 @@ class _Parts:
     def _mark(self, tables: list[Location], files: list[Location]) -> None:
         marked = with_rttm(pl.concat((self.tables[table] for table in tables), how="diagonal"), files)
         for table in tables:
-            size = len(self.tables[table])
-            self.tables[table], marked = marked[:size], marked[size:]
+            self.tables[table] = marked.head(len(self.tables[table]))
+            marked = marked.slice(len(self.tables[table]))
 
 
 def _list_files(folder: Location, kind: str, named: str | None, inherited: list[ListFiles]) -> list[Location]:
     if own := _find_table(folder, kind) if named is None else named:
         return [(folder / own).resolved()]
-    return list(dict.fromkeys(each for other in inherited for each in other[kind]))
+    return list(dict.fromkeys(file for other in inherited for file in other[kind]))
 
 
 def _embedding_files(folder: Location, named: object) -> dict[str, tuple[Location, ...]]:
@@ -179,11 +189,11 @@ def _embedding_files(folder: Location, named: object) -> dict[str, tuple[Locatio
         found = _find_files(folder, "embeddings", SUFFIXES)
         named = [name for suffix, name in found.items() if not (suffix == ".ark" and ".scp" in found)]
     groups = named if isinstance(named, dict) else {DEFAULT_EMBEDDINGS: named}
-    return {name: tuple(folder / each for each in as_list(files)) for name, files in groups.items() if files}
+    return {name: tuple(folder / file for file in as_list(files)) for name, files in groups.items() if files}
 
 
 def _describe(location: Location) -> tuple[Location, CatalogFile]:
-    """A catalog's folder, and what it says of itself."""
+    """Return a catalog's folder, and the settings of its catalog.toml or their defaults."""
     suffix = os.path.splitext(location.name)[1].lower()
     if suffix == ".toml":
         return location.parent, validate(CatalogFile, read_toml(location), location)
@@ -197,11 +207,11 @@ def _find_table(folder: Location, stem: str) -> str | None:
 
 
 def _find_files(folder: Location, stem: str, suffixes: Sequence[str]) -> dict[str, str]:
-    """By suffix. A file under another letter case must not pass for no file at all."""
+    """Find a file for each suffix. Other letter cases are tried, so that such a file does not pass for absent."""
     cases = [
-        (each, name)
-        for each in suffixes
-        for name in (stem + each, stem.title() + each, stem + each.upper(), (stem + each).upper())
+        (suffix, name)
+        for suffix in suffixes
+        for name in (stem + suffix, stem.title() + suffix, stem + suffix.upper(), (stem + suffix).upper())
     ]
     found: dict[str, str] = {}
     for suffix, name in compress(cases, overlapped(lambda case: (folder / case[1]).exists(), cases)):

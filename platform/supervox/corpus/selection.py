@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import BeforeValidator, Field
 
-from supervox.corpus.tables.reading import meanings
+from supervox.corpus.tables.reading import meanings, with_absent_columns
 from supervox.corpus.tables.sessions import SPELLINGS
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import fraction
 from supervox.settings import Settings, as_list
 
 UNKNOWN = "\t"
-"""Starts the name of a speaker whom the catalog does not name."""
+"""This starts the made-up name of a speaker whom the catalog does not name."""
 
 
 def _as_lists(where: Any) -> Any:
@@ -53,7 +53,7 @@ def matches(sessions: pl.DataFrame, where: Where, setting: str) -> pl.Expr:
 
 
 def text_of(column: str) -> pl.Expr:
-    """A column's values as conditions compare them."""
+    """Give a column's values as lower-case text, which is how conditions compare them."""
     return pl.col(column).cast(pl.String).str.to_lowercase()
 
 
@@ -63,7 +63,7 @@ def require_columns(sessions: pl.DataFrame, columns: Sequence[str], setting: str
 
 
 def sample(table: pl.DataFrame, column: str, most: int | None, seed: int, within: str | None = None) -> pl.DataFrame:
-    """The rows of at most `most` of a column's values. Whether one is drawn follows from it, not from its row."""
+    """Keep the rows of at most `most` of a column's values. A draw depends on the value and the seed, not the row."""
     if most is None or (within is None and len(table) <= most):
         return table
     place = pl.col("_draw").rank("dense")
@@ -71,18 +71,16 @@ def sample(table: pl.DataFrame, column: str, most: int | None, seed: int, within
     return drawn.filter((place.over(within) if within else place) <= most).drop("_draw")
 
 
-def draws(names: pl.Series, seed: int) -> pl.Series:
+def draws(names: pl.Series, seed: int | str) -> pl.Series:
+    """Give each name a pseudo-random number from 0 to 1 that depends only on it and the seed."""
     return pl.Series([fraction(f"{seed}:{name}") for name in names], dtype=pl.Float64)
 
 
 def with_origins(sessions: pl.DataFrame) -> pl.DataFrame:
     """Fill in `speaker` and `recording`: an unknown speaker is the session's own, and a file is one recording."""
-    known = {
-        name: pl.col(name) if name in sessions.columns else pl.lit(None, pl.String) for name in ("speaker", "recording")
-    }
-    return sessions.with_columns(
-        speaker=pl.coalesce(known["speaker"], UNKNOWN + pl.col("session")),
-        recording=pl.coalesce(known["recording"], "path", "session"),
+    return with_absent_columns(sessions, "speaker", "recording").with_columns(
+        speaker=pl.coalesce("speaker", UNKNOWN + pl.col("session")),
+        recording=pl.coalesce("recording", "path", "session"),
     )
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from miniatures import sphere, write
 
 from supervox import SupervoxError
-from supervox.corpus.importers.pipes import Cut, parse_entry
+from supervox.corpus.importers.wav_scp import Cut, parse_entry
 
 DIRECTORY = {
     "data/all/wav.scp": "call /x/sph2pipe -f wav -p -c 2 -t 1:60 audio/call.sph |\r\n\r\nlone\taudio/my file.sph\r\n",

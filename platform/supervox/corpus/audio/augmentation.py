@@ -1,4 +1,4 @@
-"""Seeded copies of speech as other rooms, microphones and lines would give it. All sounds are synthetic."""
+"""Data augmentation: seeded reverberation, noise, channel filters, codecs and speed perturbation, all synthetic."""
 
 import io
 from functools import cached_property
@@ -20,7 +20,7 @@ _BLOCK_SECONDS = 8  # filtered at a time; longer transforms leave the cache
 
 
 class Effects(Settings):
-    """How often each acts on a copy."""
+    """The probability that each effect acts on a copy, and the range of the signal-to-noise ratio."""
 
     reverberation: float = Field(default=0.5, ge=0, le=1)
     noise: float = Field(default=0.8, ge=0, le=1)
@@ -72,7 +72,7 @@ class Variant(Settings):
 
 
 def degrade(samples: Array, rate: int, effects: Effects, rng: np.random.Generator) -> Array:
-    """In the order of the real path: room, noise, microphone or handset, codec. The length stays."""
+    """Apply effects in the order of the real path: room, noise, microphone or handset, codec. The length stays."""
     room, noise, handset, codec = rng.random(4) < [effects.reverberation, effects.noise, effects.handset, effects.codec]
     if len(samples) < rate // 10 or not 0 < samples.std() < np.inf:  # the front end will say what is wrong
         return samples
@@ -90,7 +90,7 @@ def degrade(samples: Array, rate: int, effects: Effects, rng: np.random.Generato
 
 
 def _room(rate: int, rng: np.random.Generator) -> Array:
-    """The direct sound, then a diffuse tail that dies away sooner at high frequencies."""
+    """Draw a room impulse response: the direct sound, then a tail that dies away sooner at high frequencies."""
     reverberation_time, direct_db = rng.uniform(0.15, 0.8), rng.uniform(-6, 12)
     times = np.arange(round(reverberation_time * rate)) / rate
     white = rng.standard_normal(len(times))
@@ -102,8 +102,9 @@ def _room(rate: int, rng: np.random.Generator) -> Array:
 
 
 def _microphone(rate: int, rng: np.random.Generator, *, telephone: bool) -> Array:
-    """A tilt and a few resonances; a handset also cuts both ends of the band."""
-    octaves = np.log2(np.maximum(hertz := fft.rfftfreq(rate // 16, 1 / rate), 20) / 1000)
+    """Draw an impulse response with a tilt and a few resonances. A handset also cuts both ends of the band."""
+    hertz = fft.rfftfreq(rate // 16, 1 / rate)
+    octaves = np.log2(np.maximum(hertz, 20) / 1000)
     centres, widths, heights = rng.uniform(-3, 2, 4), rng.uniform(0.15, 0.8, 4), rng.normal(0, 4, 4)
     decibels = rng.normal(0, 1.5) * octaves + np.exp(-(((octaves[:, None] - centres) / widths) ** 2) / 2) @ heights
     low, high = (rng.uniform(150, 400), rng.uniform(3000, 3700)) if telephone else (rng.uniform(20, 120), rate)
@@ -115,7 +116,7 @@ def _microphone(rate: int, rng: np.random.Generator, *, telephone: bool) -> Arra
 
 
 def _noise(length: int, rate: int, rng: np.random.Generator) -> Array:
-    """From white to brown, perhaps with mains hum, and from steady to swelling like distant talk."""
+    """Draw noise from white to brown, perhaps with mains hum, and from steady to swelling like distant talk."""
     hertz = fft.rfftfreq(4 * rate, 1 / rate)
     heights = np.maximum(hertz, 100) ** -rng.uniform(0, 1)
     heights *= 10 ** np.interp(np.sqrt(hertz), np.linspace(0, np.sqrt(rate / 2), 6), rng.normal(0, 0.15, 6))
@@ -129,7 +130,7 @@ def _noise(length: int, rate: int, rng: np.random.Generator) -> Array:
 
 
 def _convolve(samples: Array, response: Array, rate: int) -> Array:
-    """By overlap and add."""
+    """Filter by overlap-add. SciPy's `oaconvolve` is about as fast, but importing it takes a worker 0.4 s."""
     size = 1 << min(8 * len(response), _BLOCK_SECONDS * rate).bit_length()
     step = size - len(response)
     blocks = np.pad(samples.astype(np.float32), (0, -len(samples) % step)).reshape(-1, step)
@@ -140,7 +141,8 @@ def _convolve(samples: Array, response: Array, rate: int) -> Array:
 
 def _through_codec(samples: Array, rate: int, container: str, coding: str) -> Array:
     narrow = samples if rate == _TELEPHONE_RATE else soxr.resample(samples, rate, _TELEPHONE_RATE).clip(-1, 1)
-    soundfile.write(file := io.BytesIO(), narrow, _TELEPHONE_RATE, coding, format=container)
-    heard = soundfile.read(io.BytesIO(file.getvalue()), dtype="float32")[0]
-    heard = heard if rate == _TELEPHONE_RATE else soxr.resample(heard, _TELEPHONE_RATE, rate)
-    return np.pad(heard, (0, 8))[: len(samples)]
+    file = io.BytesIO()
+    soundfile.write(file, narrow, _TELEPHONE_RATE, coding, format=container)
+    decoded = soundfile.read(io.BytesIO(file.getvalue()), dtype="float32")[0]
+    decoded = decoded if rate == _TELEPHONE_RATE else soxr.resample(decoded, _TELEPHONE_RATE, rate)
+    return np.pad(decoded, (0, 8))[: len(samples)]

@@ -5,6 +5,7 @@ import polars as pl
 from supervox.corpus.audio.augmentation import Variant
 
 _MARK = "~"
+_RENAMED = ["session", "recording"]
 
 
 def copy_id(session: str, variant: Variant) -> str:
@@ -12,14 +13,14 @@ def copy_id(session: str, variant: Variant) -> str:
 
 
 def split_id(copy: str) -> tuple[str, str]:
-    """A copy's original, and the rest of its id."""
+    """Split a copy's id into its original's id and the suffix."""
     session, mark, name = copy.rpartition(_MARK)
     return session, mark + name
 
 
 def copies_of(table: pl.DataFrame, variants: list[Variant]) -> pl.DataFrame:
-    """At another speed, a voice counts as a new speaker's."""
+    """Make a row for each session and variant. A copy at another speed counts as a new speaker's."""
     return pl.concat(
-        table.with_columns(pl.col("session", "recording", *["speaker"] * (each.speed != 1)) + copy_id("", each))
-        for each in variants
+        table.with_columns(pl.col(_RENAMED if variant.speed == 1 else [*_RENAMED, "speaker"]) + copy_id("", variant))
+        for variant in variants
     )

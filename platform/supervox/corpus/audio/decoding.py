@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -16,7 +16,7 @@ from supervox.corpus.audio.sphere import MAGIC, Sphere
 from supervox.errors import AudioError, SupervoxError
 
 MAX_SAMPLES = 2**31
-"""In one file, over all channels: six hours of 48 kHz stereo."""
+"""The most samples that one file may hold over all its channels, which is six hours of 48 kHz stereo."""
 
 MAX_BYTES = 2**34
 
@@ -54,7 +54,8 @@ class Recording:
     def cut(self, segment: Segment) -> Array:
         length, channels = self.samples.shape
         segment.require_within(channels, length / self.rate)
-        first, last = round((segment.start or 0) * self.rate), round(segment.end * self.rate) if segment.end else None
+        first = round((segment.start or 0) * self.rate)
+        last = round(segment.end * self.rate) if segment.end else None
         return np.ascontiguousarray(self.samples[first:last, segment.channel])
 
 
@@ -65,7 +66,7 @@ def require_size(size: int) -> None:
 
 
 def read_header(file: BinaryIO) -> AudioHeader:
-    """Reads little but the file's two ends."""
+    """Find a file's rate, channels and length, reading little but its two ends."""
     with _opened(file) as (header, _):
         return header
 
@@ -104,15 +105,13 @@ def _opened(file: BinaryIO) -> Iterator[tuple[AudioHeader, Sphere | soundfile.So
         raise AudioError(f"not decodable: damaged, truncated or not audio ({detail})") from None
 
 
-class _Guarded:
+class _Guarded(AbstractContextManager["_Guarded"]):
     """A file for libsndfile, which would take a fault of the storage for the end of the audio."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self.tell = file, file.tell
+        self._file = file
+        self.tell = file.tell
         self._fault: Exception | None = None
-
-    def __enter__(self) -> "_Guarded":
-        return self
 
     def __exit__(self, *_: object) -> None:
         if self._fault:

@@ -1,4 +1,4 @@
-"""Outside speech marks as a catalog's `speech` column: spans in seconds, such as `1.5-9.75 12-20.1`."""
+"""Outside speech marks (VAD labels) as a catalog's `speech` column: spans in seconds, such as `1.5-9.75 12-20.1`."""
 
 import re
 from collections import defaultdict
@@ -8,20 +8,20 @@ from typing import Any
 import polars as pl
 
 from supervox.corpus.tables.lines import read_lines, split_fields, with_numbers
-from supervox.corpus.tables.reading import refuse
+from supervox.corpus.tables.reading import refuse, with_absent_columns
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import Location
 
 NO_SPEECH = "none"
 STEM = r"([^/]*?)(?:\.\w+)?(?:::.*)?$"
-"""A path's file name, without its suffix."""
+"""This pattern extracts a path's file name, without its suffix."""
 
 _SPAN = re.compile(r"(\d{1,9}(?:[.,]\d+)?)-(\d{1,9}(?:[.,]\d+)?)", re.ASCII)
 _CHANNELS = {"1": "a", "2": "b", "a": "a", "b": "b"}
 
 
 def as_marks(spans: Iterable[tuple[float, float]]) -> str:
-    """Sorted, merged and to the microsecond, so that the same speech is the same text."""
+    """Write spans sorted, merged and to the microsecond, so that the same speech is the same text."""
     merged: list[list[float]] = []
     for start, end in sorted((round(start, 6), round(end, 6)) for start, end in spans):
         if merged and start <= merged[-1][1]:
@@ -42,7 +42,7 @@ def _standard(text: str) -> str | None:
     if text.lower() == NO_SPEECH:
         return NO_SPEECH
     found = [_SPAN.fullmatch(word) for word in re.split(r"[,;]?\s+|;", re.sub(r"\s*[-\u2013]\s*", "-", text))]
-    spans = [(float(each[1].replace(",", ".")), float(each[2].replace(",", "."))) for each in found if each]
+    spans = [(float(span[1].replace(",", ".")), float(span[2].replace(",", "."))) for span in found if span]
     return as_marks(spans) if len(spans) == len(found) and all(start < end for start, end in spans) else None
 
 
@@ -51,18 +51,18 @@ def with_rttm(sessions: pl.DataFrame, files: Sequence[Location]) -> pl.DataFrame
     turns: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for turn in pl.concat(map(_read_rttm, files)).iter_rows(named=True):
         turns[turn["file"]].append(turn)
-    absent = [pl.lit(None, pl.String).alias(name) for name in ("speaker", "recording", "speech")]
-    table = sessions.with_columns(each for each in absent if each.meta.output_name() not in sessions.columns)
+    table = with_absent_columns(sessions, "speaker", "recording", "speech")
     table = table.select("session", "recording", pl.col("path").str.extract(STEM), "side", "speaker", "speech")
     if not any(table[name].is_in(list(turns)).any() for name in ("session", "recording", "path")):
         raise SupervoxError(f"{listing(files)} names no session, recording or file of the catalog: {listing(turns)}")
-    speakers, marks = set(table["speaker"].drop_nulls()), []
+    speakers = set(table["speaker"].drop_nulls())
+    marks = []
     for session, recording, stem, side, speaker, given in table.iter_rows():
         found = turns.get(session) or turns.get(stem) or turns.get(recording) or []
-        own = [each for each in found if side in (None, each["side"]) or (session in turns and session != stem)]
-        if speaker is not None and any(each["speaker"] in speakers for each in found):
-            own = [each for each in own if each["speaker"] == speaker]
-        marks.append(as_marks((each["start"], each["start"] + each["duration"]) for each in own) if found else given)
+        own = [turn for turn in found if side in (None, turn["side"]) or (session in turns and session != stem)]
+        if speaker is not None and any(turn["speaker"] in speakers for turn in found):
+            own = [turn for turn in own if turn["speaker"] == speaker]
+        marks.append(as_marks((turn["start"], turn["start"] + turn["duration"]) for turn in own) if found else given)
     return sessions.with_columns(speech=pl.Series(marks, dtype=pl.String))
 
 

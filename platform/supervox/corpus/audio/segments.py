@@ -49,18 +49,18 @@ class Segment:
             raise AudioError(f"ends at {seconds:.2f} s, before its speech marks do")
 
     def length(self, seconds: float) -> float:
-        """How much of a file this long it takes."""
+        """Return how many seconds the session takes of a file this long."""
         return max(0, min(self.end or seconds, seconds) - (self.start or 0))
 
     def audio(self, seconds: float) -> str:
-        """What is heard of a file this long, whatever the session is called: `digest:channel 0.000-9.750 ...`."""
+        """Identify the samples used of a file this long, whatever the session's id: `digest:channel 0.000-9.750`."""
         spans = ((self.start or 0, self.end or seconds),) if (marks := self.marks) is None else marks
-        heard = (f"{first:.3f}-{min(last, seconds):.3f}" for first, last in spans if first < seconds)
-        return " ".join([f"{self.file}:{self.channel}", *heard])
+        times = (f"{first:.3f}-{min(last, seconds):.3f}" for first, last in spans if first < seconds)
+        return " ".join([f"{self.file}:{self.channel}", *times])
 
 
 def segments_of(sessions: "pl.DataFrame", files: Iterable[str]) -> Iterator[Segment]:
-    """A catalog's rows, given the digest of each one's file."""
+    """Turn a catalog's rows into segments, given the digest of each row's file."""
     rows = sessions.select("session", "side", "start", "end").iter_rows()
     speech = sessions["speech"] if "speech" in sessions.columns else [None] * len(sessions)
     for file, (session, side, start, end), marks in zip(files, rows, speech, strict=True):

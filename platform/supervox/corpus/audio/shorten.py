@@ -24,12 +24,13 @@ _LPC_BITS = 5
 
 
 def expand(stream: bytes, subtype: str, frames: int, channels: int) -> bytes:
-    """Interleaved mu-law bytes, or 16-bit samples in this machine's byte order."""
+    """Decode a stream into interleaved mu-law bytes, or 16-bit samples in the processor's byte order."""
     if len(stream) < 6 or not stream.startswith(b"ajkg"):
         raise AudioError(_FAULTS[_DAMAGED])
     # Ones end every code, so a reader that runs past the end soon stops.
     padded = stream[5:] + b"\xff" * (12 - (len(stream) - 5) % 4)
-    words, bits = np.frombuffer(padded, ">u4").astype(np.uint32), 8 * (len(stream) - 5)
+    words = np.frombuffer(padded, ">u4").astype(np.uint32)
+    bits = 8 * (len(stream) - 5)
     (kind, stored_channels, block, order, means, skipped), at = _read_header(words)
     if stream[4] not in (1, 2) or kind not in _SUBTYPES:
         raise AudioError(f"shorten of version {stream[4]} and sample type {kind}, which is not supported")
@@ -45,7 +46,7 @@ def expand(stream: bytes, subtype: str, frames: int, channels: int) -> bytes:
 
 @inlined
 def _bits(words: Array, at: int, count: int) -> int:
-    """Up to 32 bits, the first highest."""
+    """Read up to 32 bits, of which the first is the highest."""
     word = min(at >> 5, len(words) - 2)
     window = np.int64(words[word]) << 32 | np.int64(words[word + 1])
     return (window >> (64 - (at & 31) - count - (count == 0))) & ((1 << count) - 1)  # type: ignore[return-value]
@@ -53,7 +54,7 @@ def _bits(words: Array, at: int, count: int) -> int:
 
 @inlined
 def _unsigned(words: Array, at: int, width: int) -> tuple[int, int]:
-    """A Rice code: the high part in unary, then `width` low bits. Returns it and the next position."""
+    """Read a Rice code, with its high part in unary and then `width` low bits. Return it and the next position."""
     high = 0
     while not _bits(words, at + high, 1):
         high += 1
@@ -154,7 +155,7 @@ def _read_block(words: Array, at: int, command: int, offset: int, rounds: bool, 
 
 @inlined
 def _write(values: Array, shift: int, law: bool, out: Array) -> bool:
-    """False if a value is no sample. Mu-law is coded as the rank of its level, and shifted in amplitude."""
+    """Store samples, or return False if a value is none. Mu-law is coded by rank, and shifted in amplitude."""
     for t in range(len(values)):
         value = values[t]
         if not law:
@@ -187,6 +188,6 @@ def _note_mean(means: Array, block: Array, rounds: bool, shift: int) -> None:
 
 @inlined
 def _mean(values: Array, rounds: bool) -> int:
-    """As C divides: towards zero."""
+    """Average as C divides, which is towards zero."""
     total: int = values.sum() + rounds * (len(values) // 2)
     return total // len(values) if total >= 0 else -(-total // len(values))

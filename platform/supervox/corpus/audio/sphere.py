@@ -34,7 +34,8 @@ class Sphere:
     def read(cls, file: BinaryIO, size: int) -> "Sphere":
         offset, fields = _fields(file)
         coding, _, packing = fields.get("sample_coding", "pcm").lower().partition(",")
-        order, shortened = fields.get("sample_byte_format", ""), packing.startswith("embedded-shorten")
+        order = fields.get("sample_byte_format", "")
+        shortened = packing.startswith("embedded-shorten")
         width = _number(fields, "sample_n_bytes", len(order) if order.isdigit() else 2 if coding == "pcm" else 1)
         subtype = _SUBTYPES.get((coding, width))
         if subtype is None or (packing and not shortened) or order.startswith("shortpack"):
@@ -57,17 +58,24 @@ class Sphere:
         return cls(offset, rate, channels, frames, subtype, "LITTLE" if order.startswith("0") else "BIG", shortened)
 
     def decode(self, data: bytes) -> Array:
-        """(frames, channels) as float32."""
-        coded, endian = data[self.offset :], self.endian
+        """Return the samples of the whole file `data` as float32 of shape (frames, channels)."""
+        coded = data[self.offset :]
         if self.shortened:
             from supervox.corpus.audio.shorten import expand
 
-            coded, endian = expand(coded, self.subtype, self.frames, self.channels), "CPU"
+            coded = expand(coded, self.subtype, self.frames, self.channels)
         elif coded.startswith(b"ajkg\x02"):
             raise AudioError("holds shorten data, but its SPHERE header does not say so")
-        layout = {"samplerate": self.rate, "channels": self.channels, "subtype": self.subtype, "endian": endian}
         samples: Array = soundfile.read(
-            io.BytesIO(coded), self.frames, dtype="float32", always_2d=True, format="RAW", **layout
+            io.BytesIO(coded),
+            self.frames,
+            dtype="float32",
+            always_2d=True,
+            format="RAW",
+            samplerate=self.rate,
+            channels=self.channels,
+            subtype=self.subtype,
+            endian="CPU" if self.shortened else self.endian,
         )[0]
         return samples
 
@@ -77,7 +85,8 @@ def _fields(file: BinaryIO) -> tuple[int, dict[str, str]]:
     if start is None or not 32 <= (offset := int(start[1])) <= _MAX_HEADER_BYTES:
         raise AudioError("not decodable: a damaged SPHERE header")
     file.seek(0)
-    if len(header := file.read(offset)) < offset:
+    header = file.read(offset)
+    if len(header) < offset:
         raise AudioError("truncated")
     text, ended, _ = header.decode("latin-1").partition("\nend_head")
     if not ended:

@@ -1,18 +1,18 @@
-"""A small corpus of synthetic voices heard through synthetic channels, for the demo and for tests.
+"""A small corpus of synthetic voices passed through synthetic channels, for the demo and for tests.
 
 A voice is a pulse train filtered by the formants of made-up vowels. It is not speech, and error
 rates on it say nothing of real speech.
 """
 
-import csv
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import soundfile
 
 from supervox.arrays import Array
+from supervox.corpus.tables.reading import as_label
 
 RATE = 8000
 NOTICE = "Synthetic voices and channels made by supervox. No person speaks here.\n"
@@ -26,18 +26,18 @@ _TRACT = {"f": 1.12, "m": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
-class Voice:
+class SyntheticSpeaker:
     pitch: float
     formants: Array  # (vowels, formants)
     bandwidths: Array  # (formants,)
 
     @classmethod
-    def draw(cls, gender: str, rng: np.random.Generator) -> "Voice":
+    def draw(cls, gender: str, rng: np.random.Generator) -> "SyntheticSpeaker":
         formants = _FORMANTS_HZ * _TRACT[gender] * rng.lognormal(0, 0.03) * rng.lognormal(0, 0.06, _FORMANTS_HZ.shape)
         return cls(_PITCH_HZ[gender] * rng.lognormal(0, 0.1), formants, rng.uniform(70, 150, 3))
 
     def speak(self, seconds: float, rng: np.random.Generator) -> Array:
-        """Syllables on random vowels, with pauses."""
+        """Make samples of syllables on random vowels, with pauses."""
         count = round(seconds * RATE / _SYLLABLE)
         pitch = self.pitch * rng.lognormal(0, 0.1, (count, 1)) * np.linspace(1.04, 0.96, _SYLLABLE)
         pulses = np.diff(np.floor(np.cumsum(pitch, 1) / RATE), prepend=0) + rng.normal(0, 0.02, pitch.shape)
@@ -53,10 +53,10 @@ def through_channel(samples: Array, channel: str, rng: np.random.Generator) -> A
     """Colour the sound and add noise; a `mic` is noisier than a `tel`."""
     spectrum = np.fft.rfft(samples)
     gains_db = np.interp(np.linspace(0, 7, len(spectrum)), np.arange(8), rng.normal(0, 4, 8))
-    heard = np.fft.irfft(spectrum * 10 ** (gains_db / 20), len(samples))
+    coloured = np.fft.irfft(spectrum * 10 ** (gains_db / 20), len(samples))
     noise_db = rng.uniform(-35, -25) if channel == "tel" else rng.uniform(-25, -15)
-    heard += rng.normal(0, heard.std() * 10 ** (noise_db / 20), len(heard))
-    return np.asarray(heard * rng.uniform(0.2, 0.8) / abs(heard).max())
+    coloured += rng.normal(0, coloured.std() * 10 ** (noise_db / 20), len(coloured))
+    return np.asarray(coloured * rng.uniform(0.2, 0.8) / abs(coloured).max())
 
 
 def write_corpus(
@@ -65,30 +65,26 @@ def write_corpus(
     """Write a catalog with this many speakers of each gender. A speaker's first session enrols them."""
     (folder / "audio").mkdir(parents=True, exist_ok=True)
     (folder / "README.txt").write_text(NOTICE)
-    rows, enrolment, trials = [], [], []
+    rows = []
     for gender in _PITCH_HZ:
-        models: list[tuple[str, str]] = []
-        tests: list[tuple[str, str]] = []
         for number in range(background + evaluation):
             rng = np.random.default_rng([seed, ord(gender), number])
-            speaker, voice = f"synthetic-{gender}{number:02}", Voice.draw(gender, rng)
+            speaker = f"synthetic-{gender}{number:02}"
+            voice = SyntheticSpeaker.draw(gender, rng)
             role = "background" if number < background else "eval"
             for take in range(sessions):
-                session, channel = f"{speaker}-{take}", str(rng.choice(["tel", "mic"]))
+                session = f"{speaker}-{take}"
+                channel = str(rng.choice(["tel", "mic"]))
                 path = f"audio/{session}.wav"
                 soundfile.write(folder / path, through_channel(voice.speak(seconds, rng), channel, rng), RATE, "PCM_16")
                 rows.append((session, path, speaker, gender, role, session, channel))
-                if role == "eval":
-                    (tests if take else models).append((speaker, session))
-        enrolment += models
-        trials += [
-            (model, test, "target" if model == who else "nontarget") for model, _ in models for who, test in tests
-        ]
-    _write_csv(folder / "sessions.csv", ("session", "path", "speaker", "gender", "role", "recording", "channel"), rows)
-    _write_csv(folder / "enroll.csv", ("model", "session"), enrolment)
-    _write_csv(folder / "trials.csv", ("model", "session", "label"), trials)
-
-
-def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+    table = pl.DataFrame(rows, ["session", "path", "speaker", "gender", "role", "recording", "channel"], orient="row")
+    evaluated = table.filter(role="eval").with_columns(model="speaker")
+    enrols = pl.col("speaker").is_first_distinct()
+    models = evaluated.filter(enrols).select("model", "gender")
+    trials = models.join(evaluated.filter(~enrols), on="gender", maintain_order="left_right").with_columns(
+        label=as_label(pl.col("model") == pl.col("speaker"))
+    )
+    table.write_csv(folder / "sessions.csv")
+    evaluated.filter(enrols).select("model", "session").write_csv(folder / "enroll.csv")
+    trials.select("model", "session", "label").write_csv(folder / "trials.csv")

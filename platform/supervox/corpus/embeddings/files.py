@@ -22,7 +22,7 @@ from supervox.storage.overlap import overlapped
 
 SUFFIXES = ".scp", ".ark", ".npz", ".npy", ".parquet"
 MAX_VALUES = 4096
-"""Of one embedding."""
+"""The most dimensions that an embedding may have."""
 
 _MAX_BYTES = 16 << 30  # of one file
 
@@ -33,15 +33,14 @@ class Embeddings(NamedTuple):
 
     @classmethod
     def stacked(cls, ids: Sequence[str], vectors: Sequence[Array], source: object) -> Self:
-        """A vector may come as a matrix of one row."""
+        """Stack vectors of one size as rows. A vector may come as a matrix of one row."""
         if not len(ids):
             raise SupervoxError(f"{source} holds no embedding")
-        if several := [
-            name for name, each in zip(ids, vectors, strict=True) if each.size != max(each.shape, default=0)
-        ]:
+        several = [name for name, row in zip(ids, vectors, strict=True) if row.size != max(row.shape, default=0)]
+        if several:
             raise SupervoxError(f"{source}: an embedding is one vector, but these are not: {listing(several)}")
-        require_one_size(ids, [each.size for each in vectors], source)
-        return cls(list(ids), np.concatenate([each.ravel() for each in vectors]).reshape(len(ids), -1))
+        require_one_size(ids, [vector.size for vector in vectors], source)
+        return cls(list(ids), np.concatenate([vector.ravel() for vector in vectors]).reshape(len(ids), -1))
 
 
 def read_embeddings(location: Location) -> Embeddings:
@@ -54,12 +53,11 @@ def read_embeddings(location: Location) -> Embeddings:
     }
     suffix = posixpath.splitext(location.name)[1].lower()
     try:
-        found = readers.get(suffix, _read_folder)(location)
+        ids, vectors = readers.get(suffix, _read_folder)(location)
     except (ValueError, EOFError, OSError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
         pickled = "pickle" in str(error)
         reason = "it holds Python objects, which are unsafe to load. Save numbers, and ids as str" if pickled else error
         raise SupervoxError(f"{location} cannot be read as embeddings: {reason}") from None
-    ids, vectors = found
     if vectors.dtype.kind not in "fiu" or vectors.ndim != 2 or not 2 <= vectors.shape[1] <= MAX_VALUES:
         raise SupervoxError(
             f"{location} holds {vectors.dtype} of shape {vectors.shape}. Give rows of 2 to {MAX_VALUES:,} numbers"
@@ -70,8 +68,8 @@ def read_embeddings(location: Location) -> Embeddings:
 
 
 def require_one_size(names: Sequence[str], sizes: Sequence[int], source: object) -> None:
-    if len(counts := Counter(sizes)) > 1:
-        [(usual, _)] = counts.most_common(1)
+    if len(set(sizes)) > 1:
+        [(usual, _)] = Counter(sizes).most_common(1)
         others = (f"{name} ({size})" for name, size in zip(names, sizes, strict=True) if size != usual)
         raise SupervoxError(f"{source}: embeddings have {usual} values, but not these: {listing(others)}")
 
@@ -95,7 +93,8 @@ def _read_script(location: Location) -> Embeddings:
     refuse(lines, pl.col("id").is_null(), "expected `id archive:offset`; commands are never run")
     ids, vectors = [], []
     for (name,), rows in lines.group_by("ark", maintain_order=True):
-        entries = read_vectors(_bytes(archive := _find_archive(location, name)))
+        archive = _find_archive(location, name)
+        entries = read_vectors(_bytes(archive))
         offset = pl.col("at").cast(pl.Int64)
         refuse(rows, ~offset.is_in(list(entries)), f"{archive} has no entry at the offset of", "id")
         if archive not in _places(location, name):  # another archive of that name would have the same offsets
@@ -107,14 +106,14 @@ def _read_script(location: Location) -> Embeddings:
 
 
 def _places(script: Location, name: str) -> list[Location]:
-    """Kaldi's paths start at the recipe's folder, somewhere above the script."""
+    """List where an archive may lie. Kaldi's paths start at the recipe's folder, somewhere above the script."""
     name = name.replace("\\", "/")
     heights = range(1 if posixpath.isabs(name) or "://" in name else max(name.count("/"), 2) + 1)
     return [script.parent / ("../" * height + name) for height in heights]
 
 
 def _find_archive(script: Location, name: str) -> Location:
-    """If both were moved, they lie together."""
+    """Find a script's archive where the script says, or beside it in case both were moved."""
     for place in [*_places(script, name), script.parent / posixpath.basename(name.replace("\\", "/"))]:
         if place.exists():
             return place
@@ -122,30 +121,32 @@ def _find_archive(script: Location, name: str) -> Location:
 
 
 def _read_npz(location: Location) -> Embeddings:
-    """An array under each id, or one array of ids and one of rows."""
-    if isinstance(archive := np.load(io.BytesIO(_bytes(location))), np.ndarray):
+    """Read an array under each id, or one array of ids and one of rows."""
+    archive = np.load(io.BytesIO(_bytes(location)))
+    if isinstance(archive, np.ndarray):
         raise ValueError("it is a .npy file")
     arrays = dict(archive)
-    texts = [each for each in arrays.values() if each.dtype.kind in "US"]
+    texts = [array for array in arrays.values() if array.dtype.kind in "US"]
     named = dict(zip(standard_names(list(arrays)), arrays.values(), strict=True))
     ids = named.get("session", named.get("ids", texts[0] if len(texts) == 1 else None))
     if ids is None and not texts:
         return Embeddings.stacked(list(arrays), list(arrays.values()), location)
-    if ids is None or ids.ndim != 1 or len(tables := [each for each in arrays.values() if each.ndim == 2]) != 1:
+    tables = [array for array in arrays.values() if array.ndim == 2]
+    if ids is None or ids.ndim != 1 or len(tables) != 1:
         raise ValueError(f"of its arrays {listing(arrays)}, one must be `ids`, and only one a matrix")
-    return Embeddings([each.decode() if isinstance(each, bytes) else str(each) for each in ids.tolist()], tables[0])
+    return Embeddings([name.decode() if isinstance(name, bytes) else str(name) for name in ids.tolist()], tables[0])
 
 
 def _read_npy(location: Location) -> Embeddings:
-    """Rows are never matched to sessions by their order alone."""
-    stem = location.name[:-4]
-    if not (names := location.parent / (stem + (".TXT" if location.name.endswith(".NPY") else ".txt"))).exists():
+    """Read a matrix and the list of ids beside it. Rows are never matched to sessions by their order alone."""
+    names = location.parent / (location.name[:-4] + (".TXT" if location.name.endswith(".NPY") else ".txt"))
+    if not names.exists():
         raise SupervoxError(f"{location} needs the session id of each row, one to a line, in {names}")
     return Embeddings(read_lines(names)["line"].to_list(), np.atleast_2d(_load(location).squeeze()))
 
 
 def _read_folder(location: Location) -> Embeddings:
-    """A .npy file for each session, named after it."""
+    """Read a .npy file for each session, named after it."""
     if not (paths := [path for path in location.files() if path.lower().endswith(".npy")]):
         raise SupervoxError(f"{location} is neither a folder of .npy files nor one of: {listing(SUFFIXES)}")
     vectors = overlapped(lambda path: _load(location / path), paths)
@@ -157,12 +158,13 @@ def _load(location: Location) -> Array:
 
 
 def _read_parquet(location: Location) -> Embeddings:
-    """A `session` column, with one column of lists or with a column of numbers for each dimension."""
+    """Read a `session` column, with one column of lists or with a column of numbers for each dimension."""
     table = pl.read_parquet(_bytes(location))
     named = dict(zip(standard_names(table.columns), table, strict=True))
     if (sessions := named.get("session", named.get("id"))) is None:
         raise ValueError("it has no column named session")
-    ids, lists = sessions.cast(pl.String).fill_null("").to_list(), table.select(cs.list() | cs.array())
+    ids = sessions.cast(pl.String).fill_null("").to_list()
+    lists = table.select(cs.list() | cs.array())
     if lists.width > 1:
         raise ValueError(f"it has several columns of lists: {listing(lists.columns)}")
     if lists.width:

@@ -17,17 +17,19 @@ _TEXT = re.compile(rb"\s*\[([^\]]*)\]")
 
 
 def read_vectors(data: bytes) -> dict[int, tuple[str, Array]]:
-    """Each key and its values, binary or text, by the offset that a script file would give."""
+    """Read each key and its values, binary or text, by the offset that a script file would give."""
     entries, at = {}, 0
     while key := _KEY.match(data, at):
         if found := _BINARY.match(data, key.end()):
             shape = [int.from_bytes(size, "little") for size in found.groups()[1:] if size]
-            dtype, count = np.dtype("<f4" if found[1] == b"F" else "<f8"), math.prod(shape)
+            dtype = np.dtype("<f4" if found[1] == b"F" else "<f8")
+            count = math.prod(shape)
             if (at := found.end() + count * dtype.itemsize) > len(data):
                 raise ValueError("it is cut short")
             values = np.frombuffer(data, dtype, count, found.end()).reshape(shape)
         elif found := _TEXT.match(data, key.end()):
-            values, at = np.array([row.split() for row in found[1].strip().splitlines()], np.float32), found.end()
+            values = np.array([row.split() for row in found[1].strip().splitlines()], np.float32)
+            at = found.end()
         else:
             break
         entries[key.end()] = key[1].decode("utf-8-sig"), values

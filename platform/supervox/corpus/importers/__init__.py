@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit, sre16, voxceleb
+from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit, voxceleb
 from supervox.corpus.importers.source import Imported, Release, Source, Tree
 from supervox.corpus.lists.trial_files import read_list
 from supervox.errors import SupervoxError, listing
@@ -18,29 +18,30 @@ READERS: dict[str, Callable[[Release], Imported]] = {
     "librispeech": folders.read_librispeech,
     "sidekit": sidekit.read,
     "voxceleb": voxceleb.read,
-    **dict.fromkeys(nist.CORE_TESTS, nist.read),
-    **dict.fromkeys(("sre16", "sre18", "sre19", "sre21", "sre24"), sre16.read),
+    **dict.fromkeys(nist.CORE_TESTS, nist.read_until_2010),
+    **dict.fromkeys(("sre16", "sre18", "sre19", "sre21", "sre24"), nist.read_since_2016),
 }
 _ONLY_FOR = {"condition": "sre", "key_columns": "sre0|sre10", "segments": "kaldi|lhotse"}
 
 
 def read_source(source: Source, folder: Location) -> Imported:
-    """The source's paths are relative to `folder`."""
+    """Run the importer for a source's format. The source's paths are relative to `folder`."""
     if source.format not in READERS:
         raise SupervoxError(f"Unknown format {source.format}. Use {listing(READERS)}")
     for option, formats in _ONLY_FOR.items():
         if getattr(source, option) != Source.model_fields[option].default and not re.match(formats, source.format):
             raise SupervoxError(f"The option {option} does not apply to the format {source.format}")
     root = _root(source.root, folder)
-    audio, enroll, trials = (folder / each if each else None for each in (source.audio, source.enroll, source.trials))
+    audio, enroll, trials = (folder / path if path else None for path in (source.audio, source.enroll, source.trials))
     if source.format == "voxceleb" and root.name.endswith(".txt"):
         root, trials = root.parent, root
     if source.format in nist.CORE_TESTS and root.name.endswith(".ndx"):
-        root, source = root.parent, source.model_copy(update={"condition": nist.condition_of(str(root))})
+        source = source.model_copy(update={"condition": nist.condition_of(str(root))})
+        root = root.parent
     tree = Tree(root)
     imported = READERS[source.format](Release(source, tree, Tree(audio) if audio else tree, enroll, trials))
     named = {"enroll": enroll, "trials": trials}
-    added = {kind: read_list(each) for kind, each in named.items() if each and kind not in imported.lists}
+    added = {kind: read_list(file) for kind, file in named.items() if file and kind not in imported.lists}
     return replace(imported, lists=imported.lists | added)
 
 

@@ -8,7 +8,7 @@ from supervox.corpus.tables.reading import FILE, ROW, read_table, refuse
 
 
 def read_folder(release: Release) -> Imported:
-    """SPEAKER/FILE, or SPEAKER/RECORDING/FILE. A speakers.csv adds columns, such as `gender`."""
+    """Read SPEAKER/FILE or SPEAKER/RECORDING/FILE. A speakers.csv adds columns, such as `gender`."""
     table = release.audio.audio().with_columns(parts=pl.col("path").str.split("/"))
     parts = pl.col("parts")
     if (loose := table.filter(parts.list.len() < 2)).height == table.height:
@@ -29,12 +29,12 @@ def read_folder(release: Release) -> Imported:
         speakers = read_table(listed, ["speaker"])
         refuse(speakers, ~pl.col("speaker").is_first_distinct(), "duplicate speaker", "speaker")
         sessions = sessions.join(speakers.drop(FILE, ROW), on="speaker", how="left")
-    notes = (f"Left out {len(loose):,} audio files that are in no speaker's folder.",) * bool(len(loose))
+    notes = (f"Left out {len(loose):,} audio files that are in no speaker's folder.",) if len(loose) else ()
     return Imported(release.audio.root, sessions, notes=notes)
 
 
 def read_librispeech(release: Release) -> Imported:
-    """A chapter is a recording. Where there are training subsets and others, the others are evaluated."""
+    """Read LibriSpeech, where a chapter is a recording. Any subsets beside training ones are evaluated."""
     pattern = r"(?:(?<subset>[^/]+)/)?(?<speaker>\d+)/\d+/(?<session>(?<recording>\d+-\d+)-\d+)\.\w+$"
     found = release.audio.audio().with_columns(pl.col("path").str.extract_groups(pattern).struct.unnest())
     if (sessions := found.drop_nulls("session")).is_empty():

@@ -4,9 +4,9 @@ import posixpath
 
 import polars as pl
 
-from supervox.corpus.importers.pipes import parse_entry
-from supervox.corpus.importers.segments import as_speech
 from supervox.corpus.importers.source import Imported, Release, among, header_of, roles
+from supervox.corpus.importers.speech_segments import as_speech
+from supervox.corpus.importers.wav_scp import parse_entry
 from supervox.corpus.lists.trial_files import read_list
 from supervox.corpus.tables.lines import read_fields, read_lines, with_numbers
 from supervox.corpus.tables.reading import FILE, ROW, refuse
@@ -35,7 +35,7 @@ def read(release: Release) -> Imported:
     if not enrolment.is_empty():
         lists["enroll"] = enrolment
     if lists and len(names) > 1:
-        used = among("session", pl.concat(each["session"] for each in lists.values()))
+        used = among("session", pl.concat(table["session"] for table in lists.values()))
         evaluated = pl.col("subset").str.contains("(?i)test|eval") | (used.mean().over("subset") > 0.5)
         sessions = sessions.with_columns(roles(~(used | evaluated).any().over("session")))
     # Recipes copy a directory into subsets, such as one for each gender.
@@ -46,20 +46,20 @@ def read(release: Release) -> Imported:
 
 def _recordings(folder: Location) -> pl.DataFrame:
     parts = pl.col("line").str.extract_groups(r"^(?<recording>\S+)\s*(?<entry>.*)").struct.unnest()
-    table, cuts, faults = read_lines(folder / "wav.scp").select(FILE, ROW, parts), [], []
+    table = read_lines(folder / "wav.scp").select(FILE, ROW, parts)
     refuse(table, pl.col("entry") == "", "no file or command after the id", "recording")
     refuse(table, ~pl.col("recording").is_first_distinct(), "duplicate id", "recording")
+    cuts = []
     for entry in table["entry"]:
         try:
             cuts.append(vars(parse_entry(entry)))
-            faults.append("")
         except ValueError as error:
-            cuts.append({})
-            faults.append(str(error))
-    for fault in sorted(set(faults) - {""})[:1]:
+            cuts.append({"fault": str(error)})
+    table = table.hstack(pl.DataFrame(cuts, _CUT | {"fault": pl.String}))
+    for fault in table["fault"].drop_nulls().sort().head(1):
         problem = f"{fault}. supervox runs no command: write the audio to files, and list those"
-        refuse(table, pl.lit(pl.Series(faults)) == fault, problem, "recording")
-    return table.drop("entry").hstack(pl.DataFrame(cuts, _CUT)).drop_nulls("path")
+        refuse(table, pl.col("fault") == fault, problem, "recording")
+    return table.drop("entry", "fault").drop_nulls("path")
 
 
 def _in_seconds(recordings: pl.DataFrame, root: Location) -> pl.DataFrame:
@@ -104,7 +104,7 @@ def _segments(location: Location, recordings: pl.DataFrame) -> pl.DataFrame:
 
 
 def _enrolment(sessions: pl.DataFrame, trials: pl.DataFrame | None) -> pl.DataFrame:
-    """A model is a speaker of the enrolment directory, or a speaker less their tests, or one utterance."""
+    """Infer models: a speaker of the enrolment directory, or a speaker less their tests, or one utterance."""
     enrolling = sessions.filter(pl.col("subset").str.contains("(?i)enrol"))
     if enrolling.is_empty() and trials is not None:
         enrolling = sessions.filter(~among("session", trials["session"]), among("speaker", trials["model"]))

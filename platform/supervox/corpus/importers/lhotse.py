@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.importers.pipes import Cut, parse_entry
-from supervox.corpus.importers.segments import as_speech
 from supervox.corpus.importers.source import Imported, Release
+from supervox.corpus.importers.speech_segments import as_speech
+from supervox.corpus.importers.wav_scp import Cut, parse_entry
 from supervox.corpus.tables.lines import read_text
 from supervox.corpus.tables.reading import FILE, ROW
 from supervox.errors import SupervoxError
@@ -22,23 +22,23 @@ _SCHEMA = dict.fromkeys(_TEXT, pl.String) | {"start": pl.Float64, "end": pl.Floa
 
 
 def read(release: Release) -> Imported:
-    tree = release.tree
     recordings, supervisions, cuts = (
-        tree.named(rf".*{kind}.*\.jsonl?(\.gz)?") for kind in ("recordings", "supervisions", "cuts")
+        release.tree.named(rf".*{kind}.*\.jsonl?(\.gz)?") for kind in ("recordings", "supervisions", "cuts")
     )
     if not ((recordings and supervisions) or cuts):
         raise release.lacks("recordings and supervisions, nor cuts, as .jsonl or .jsonl.gz")
-    known = {str(item.get("id")): item for name in recordings for _, item in _items(tree.root / name)}
+    known = {str(item.get("id")): item for name in recordings for _, item in _items(release.tree.root / name)}
     rows: list[Item] = []
     for name in supervisions if recordings and supervisions else cuts:
         subset = re.sub(r".*(supervisions|cuts)[-_.]?|\.?jsonl?(\.gz)?$", "", name)
-        for row, item in _items(location := tree.root / name):
+        location = release.tree.root / name
+        for row, item in _items(location):
             try:
                 found = list(_of_cut(item)) if name in cuts else [_session(item, known.get(str(item["recording_id"])))]
             except (KeyError, TypeError, ValueError, AttributeError) as error:
                 fault = f"it has no {error}" if isinstance(error, KeyError) else error
                 raise SupervoxError(f"{location}: {item.get('id')} (row {row}): {fault}") from None
-            rows += [each | {"subset": subset, FILE: str(location), ROW: row} for each in found]
+            rows += [session | {"subset": subset, FILE: str(location), ROW: row} for session in found]
     if not rows:
         raise release.lacks("supervision")
     root, sessions = release.placed(pl.DataFrame(rows, _SCHEMA, strict=False).cast({FILE: pl.Categorical}))
@@ -61,22 +61,29 @@ def _items(location: Location) -> Iterator[tuple[int, Item]]:
 def _of_cut(cut: Item) -> Iterator[Item]:
     if cut.get("type", "MonoCut") not in ("MonoCut", "MultiCut", "Cut"):
         raise ValueError(f"a {cut['type']} changes the audio. Save the cuts' audio to files first")
-    for each in cut["supervisions"]:  # their times count from the cut's start
-        start, end = max(0, each["start"]), min(each["start"] + each["duration"], cut["duration"])
-        yield _session(each | {"start": cut["start"] + start, "duration": end - start}, cut["recording"])
+    for supervision in cut["supervisions"]:  # their times count from the cut's start
+        start = max(0, supervision["start"])
+        end = min(supervision["start"] + supervision["duration"], cut["duration"])
+        yield _session(supervision | {"start": cut["start"] + start, "duration": end - start}, cut["recording"])
 
 
 def _session(supervision: Item, recording: Item | None) -> Item:
     if recording is None:
         raise ValueError(f"no manifest has its recording {supervision['recording_id']}")
-    if changes := [each["name"] for each in recording.get("transforms") or [] if each["name"] != "Resample"]:
+    if changes := [step["name"] for step in recording.get("transforms") or [] if step["name"] != "Resample"]:
         raise ValueError(f"the transform {changes[0]} changes the audio. Save the audio to files first")
     channel = supervision.get("channel", 0)
     cut = _cut(recording, channel if isinstance(channel, list) else [channel])
     start = (cut.start or 0) + float(supervision["start"])
-    facts = {name: supervision.get(name) for name in ("speaker", "gender", "language")}
-    place = {"path": cut.path, "side": cut.side, "start": start, "end": round(start + supervision["duration"], 8)}
-    found = facts | place | {"session": supervision["id"], "recording": recording["id"]}
+    found = {
+        **{name: supervision.get(name) for name in ("speaker", "gender", "language")},
+        "path": cut.path,
+        "side": cut.side,
+        "start": start,
+        "end": round(start + supervision["duration"], 8),
+        "session": supervision["id"],
+        "recording": recording["id"],
+    }
     if found["session"] is None or any(isinstance(value, list | dict) for value in found.values()):
         raise ValueError("its ids, speaker, gender, language and source must be text")
     return found
@@ -84,7 +91,7 @@ def _session(supervision: Item, recording: Item | None) -> Item:
 
 def _cut(recording: Item, channels: list[int]) -> Cut:
     source = next(
-        (each for each in recording["sources"] if len(channels) == 1 and channels[0] in each["channels"]), None
+        (source for source in recording["sources"] if len(channels) == 1 and channels[0] in source["channels"]), None
     )
     if source is None:
         raise ValueError(f"it must name one channel of its recording, and names {channels}")

@@ -1,15 +1,16 @@
-"""NIST SRE releases of 2004 to 2010: training lists, indexes and keys, wherever they lie in the tree."""
+"""NIST SRE releases: their training lists, indexes and keys, wherever those lie in the tree."""
 
 import posixpath
 import re
 
 import polars as pl
 
-from supervox.corpus.importers.nist_facts import channels, known_speakers
+from supervox.corpus.audio.marks import STEM
+from supervox.corpus.importers.nist_metadata import channels, known_speakers
 from supervox.corpus.importers.source import Imported, Release, among
 from supervox.corpus.lists.trial_files import by_position, nist_session, read_list
 from supervox.corpus.tables.lines import CELL, read_fields, read_lines, split_fields
-from supervox.corpus.tables.reading import FILE, LABELS, ROW, refuse, standardise
+from supervox.corpus.tables.reading import FILE, LABELS, ROW, as_label, read_table, refuse, standardise
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import Location
 
@@ -23,25 +24,30 @@ CORE_TESTS = {
 
 _SUMMED = "summed|conv2w|convs"  # two talkers in one channel
 _PLACE = ["session", "segment", "side", "gender", "condition", "folder", FILE, ROW]
+_TSV_TRIALS = r"_(trial_key|trials)\.tsv"
 
 
-def read(release: Release) -> Imported:
-    """One test's lists. Other conditions' sessions are kept where their audio is, to serve as background."""
+def read_until_2010(release: Release) -> Imported:
+    """Read one test of a release of 2004 to 2010. Other conditions' sessions with audio are kept as background."""
     condition, training, tests = _read_lists(release)
     enrolment = training.filter(condition=condition.partition("-")[0])
     trials = _labelled(release, tests.filter(condition=condition), condition)
     speakers = known_speakers(release, training)
-    parts = [enrolment, trials, training, tests, speakers.filter(pl.col("segment").is_not_null())]
-    kinds = ["train", "test", "train", "test", "test"]
     sessions = pl.concat(
         (
-            each.select(pl.col(f"^({'|'.join(_PLACE)})$"), part=pl.lit(kind))
-            for each, kind in zip(parts, kinds, strict=True)
+            table.select(pl.col(f"^({'|'.join(_PLACE)})$"), part=pl.lit(part))
+            for part, table in [
+                ("train", enrolment),
+                ("test", trials),
+                ("train", training),
+                ("test", tests),
+                ("test", speakers.drop_nulls("segment")),
+            ]
         ),
         how="diagonal",
     ).unique("session", keep="first", maintain_order=True)
     needed = among("session", pl.concat([enrolment["session"], trials["session"]]))
-    sessions = with_audio(release, sessions.with_columns(name="segment"))
+    sessions = _with_audio(release, sessions.with_columns(name="segment"))
     sessions = sessions.filter(needed | (pl.col("found") & ~pl.col("condition").str.contains(_SUMMED).fill_null(False)))
     sessions = _with_speakers(sessions, speakers, enrolment, trials)
     sessions = sessions.with_columns(channels(release, sessions, enrolment, trials))
@@ -49,24 +55,25 @@ def read(release: Release) -> Imported:
     subset = pl.format("{}-{}", "corpus", pl.when(microphone).then(pl.lit("mic")).otherwise("part"))
     sessions = sessions.with_columns(subset=subset).drop("found", "part", "folder", "condition")
 
-    trials = _by_speakers(trials, enrolment, sessions).drop(
+    trials = _labelled_by_speakers(trials, enrolment, sessions).drop(
         "segment", "side", "gender", "condition", "folder", strict=False
     )
     lists = {"enroll": enrolment.select(FILE, ROW, "model", "session", condition=pl.lit(condition)), "trials": trials}
-    notes = ("No key was found, so the trials have no labels.",) * ("label" not in trials.columns and len(trials) > 0)
+    unlabelled = len(trials) > 0 and "label" not in trials.columns
+    notes: tuple[str, ...] = ("No key was found, so the trials have no labels.",) if unlabelled else ()
     if enrolment.is_empty() and len(trials):
         notes += (f"There is no {condition.partition('-')[0]}.trn. Put the training discs under the same root.",)
-    return Imported(release.audio.root, sessions, {kind: each for kind, each in lists.items() if len(each)}, notes)
+    return Imported(release.audio.root, sessions, {kind: table for kind, table in lists.items() if len(table)}, notes)
 
 
-def with_audio(release: Release, sessions: pl.DataFrame) -> pl.DataFrame:
-    """Lists give a file's `name` alone, and each release has its own tree."""
-    paths, corpus = release.audio.find_audio(sessions["name"]), release.options.format
+def _with_audio(release: Release, sessions: pl.DataFrame) -> pl.DataFrame:
+    """Find each session's file. Lists give its `name` alone, and each release has its own tree."""
+    paths = release.audio.find_audio(sessions["name"])
     return sessions.with_columns(
         path=paths.fill_null(sessions["name"] + ".sph"),
         found=paths.is_not_null(),
-        corpus=pl.lit(corpus),
-        recording=f"{corpus}/" + pl.col("name"),
+        corpus=pl.lit(release.options.format),
+        recording=f"{release.options.format}/" + pl.col("name"),
         role=pl.lit("eval"),
     ).drop("name")
 
@@ -78,7 +85,8 @@ def _read_lists(release: Release) -> tuple[str, pl.DataFrame, pl.DataFrame]:
     )
     if not (trn or ndx):
         raise release.lacks(".trn or .ndx file")
-    condition, offered = options.condition or CORE_TESTS[options.format], sorted(set(ndx.values()))
+    condition = options.condition or CORE_TESTS[options.format]
+    offered = sorted(set(ndx.values()))
     if options.condition is None and len(offered) == 1:
         condition = offered[0]
     if condition not in offered and (offered or condition.partition("-")[0] not in trn.values()):
@@ -87,17 +95,17 @@ def _read_lists(release: Release) -> tuple[str, pl.DataFrame, pl.DataFrame]:
     if release.enroll:
         trn = {release.enroll: condition.partition("-")[0]}
     empty = pl.DataFrame(schema=dict.fromkeys(["model", *_PLACE], pl.String) | {FILE: pl.Categorical, ROW: pl.UInt32})
-    training = [_read_training(each).with_columns(condition=pl.lit(name)) for each, name in trn.items()]
+    training = [_read_training(file).with_columns(condition=pl.lit(name)) for file, name in trn.items()]
     tests = [
-        _read_index(each, name, whole=name == condition)
-        for each, name in ndx.items()
+        _read_index(file, name, whole=name == condition)
+        for file, name in ndx.items()
         if name == condition or "-" in name
     ]
     training_table, test_table = (
-        pl.concat([empty, *each], how="diagonal").unique(
+        pl.concat([empty, *tables], how="diagonal").unique(
             ["condition", "model", "session"], keep="first", maintain_order=True
         )
-        for each in (training, tests)
+        for tables in (training, tests)
     )
     return condition, training_table, test_table
 
@@ -107,7 +115,7 @@ def condition_of(path: str) -> str:
 
 
 def _read_training(location: Location) -> pl.DataFrame:
-    """Before 2010 the sex is that of the folder."""
+    """Read a .trn file. Before 2010 a model's gender is given by the folder alone."""
     lines = read_lines(location).with_columns(pl.col("line").str.replace_all(r"\s*,\s*", ","))
     table = split_fields(lines, ["model", "second", "third?"])
     sexed = pl.col("third").is_not_null() & pl.col("second").is_in(list("mfMF"))
@@ -175,12 +183,12 @@ def _with_speakers(
     spread = links.join(known.unique("session", keep="first"), on="session", how="left", maintain_order="left")
     spread = spread.select("session", pl.col("speaker").drop_nulls().first().over("model"))
     known = pl.concat([known, spread]).drop_nulls().unique("session", keep="first")
-    genders = speakers.select("session", told="gender").drop_nulls().unique("session", keep="first")
+    genders = speakers.select("session", keyed_gender="gender").drop_nulls().unique("session", keep="first")
     sessions = sessions.join(known, on="session", how="left").join(genders, on="session", how="left")
-    return sessions.with_columns(gender=pl.coalesce("gender", "told")).drop("told")
+    return sessions.with_columns(gender=pl.coalesce("gender", "keyed_gender")).drop("keyed_gender")
 
 
-def _by_speakers(trials: pl.DataFrame, enrolment: pl.DataFrame, sessions: pl.DataFrame) -> pl.DataFrame:
+def _labelled_by_speakers(trials: pl.DataFrame, enrolment: pl.DataFrame, sessions: pl.DataFrame) -> pl.DataFrame:
     """Without a key, labels follow from the speakers, if every one is known."""
     if "label" in trials.columns:
         return trials
@@ -190,6 +198,35 @@ def _by_speakers(trials: pl.DataFrame, enrolment: pl.DataFrame, sessions: pl.Dat
     same = both.join(who, on="session", how="left", maintain_order="left").select(pl.col("owner") == pl.col("speaker"))
     if same["owner"].has_nulls():
         return trials
-    return trials.with_columns(
-        label=same["owner"].replace_strict({True: "target", False: "nontarget"}, return_dtype=pl.String)
-    )
+    return trials.with_columns(label=as_label(pl.lit(same["owner"])))
+
+
+def read_since_2016(release: Release) -> Imported:
+    """Read a release of 2016 or later, whose lists are TSV files with headers."""
+    tree = release.tree
+    name = re.escape(_chosen_set(release))
+    listed = release.trials or tree.one(rf"{name}_trial_key\.tsv") or tree.one(rf"{name}_trials\.tsv")
+    enroll = release.enroll or tree.one(rf"{name}_enrollment\.tsv") or tree.one(r".*_enrollment\.tsv")
+    if listed is None or enroll is None:
+        raise release.lacks("*_enrollment.tsv with its *_trials.tsv or *_trial_key.tsv")
+    lists = {"enroll": read_list(enroll), "trials": read_list(listed)}
+    if any("segment" not in table.columns for table in lists.values()):
+        raise SupervoxError(f"{enroll} and {listed} must start with the columns modelid and segmentid")
+    place = pl.col(f"^({FILE}|{ROW}|session|segment|side)$")
+    sessions = pl.concat((table.select(place) for table in lists.values()), how="diagonal")
+    sessions = sessions.unique("session", keep="first").with_columns(name=pl.col("segment").str.extract(STEM))
+    for path in tree.named(rf"{name.replace('_audio', '(_audio)?')}_segment_key\.tsv")[:1]:
+        metadata = read_table(tree.root / path, ["session"]).with_columns(name=pl.col("session").str.extract(STEM))
+        kept = metadata.select(pl.col("^(name|speaker|gender|language)$")).unique("name")
+        sessions = sessions.join(kept, on="name", how="left")
+    lists = {kind: table.drop("segment", "side", strict=False) for kind, table in lists.items()}
+    return Imported(release.audio.root, _with_audio(release, sessions).drop("found"), lists)
+
+
+def _chosen_set(release: Release) -> str:
+    """Name the set to read. A release may hold several, such as sre18_dev and sre18_eval."""
+    names = {re.sub(f"(?i).*/|{_TSV_TRIALS}$", "", path) for path in release.tree.named(f".*{_TSV_TRIALS}")}
+    fitting = [name for name in names if (release.options.condition or "") in name and "visual" not in name]
+    if names and len(fitting) != 1:
+        raise SupervoxError(f"{release.tree.root}: name one set with --condition: {listing(sorted(names))}")
+    return "".join(fitting)

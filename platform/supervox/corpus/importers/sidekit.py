@@ -18,14 +18,16 @@ _HDF5 = (".h5", ".hdf5")
 
 
 def read(release: Release) -> Imported:
-    """The id maps that neither enrol nor test are the background, by speaker."""
-    root, maps = release.tree.root, _files(release, "id_?map")
+    """Read the lists. The id maps that neither enrol nor test are the background, by speaker."""
+    root = release.tree.root
+    maps = _files(release, "id_?map")
     enrolling = [name for name in maps if re.search("(?i)enrol|trn", name)] or maps
     enroll = release.enroll or _one(release, enrolling, "--enroll")
     if enroll is None:
         raise release.lacks("idmap")
     enrolment = _id_map(enroll)
-    lists, parts = {"enroll": enrolment.select(FILE, ROW, "model", "session")}, [enrolment.drop("model")]
+    lists = {"enroll": enrolment.select(FILE, ROW, "model", "session")}
+    parts = [enrolment.drop("model")]
     if listed := release.trials or _one(release, _files(release, "key") or _files(release, "ndx"), "--trials"):
         lists["trials"] = trials = read_list(listed)
         tests = trials.unique("session", keep="first").select(FILE, ROW, "session", name="session")
@@ -45,7 +47,7 @@ def read(release: Release) -> Imported:
 
 
 def _files(release: Release, kind: str) -> list[str]:
-    """Of a list that is saved both ways, the HDF5 file."""
+    """Find the lists of one kind. Of a list that is saved both ways, the HDF5 file is taken."""
     found = release.tree.named(rf".*{kind}.*\.(txt|h5|hdf5)")
     return list({posixpath.splitext(name)[0]: name for name in sorted(found, reverse=True)}.values())
 
@@ -62,8 +64,7 @@ def _id_map(location: Location) -> pl.DataFrame:
     else:
         table = read_fields(location, "model name start? end?")
         table = with_numbers(table.with_columns(pl.col("start", "end").replace("None", None)), "start", "end")
-    frames = [pl.when(pl.col(name) >= 0).then(pl.col(name)).alias(name) for name in ("start", "end")]
-    table = table.with_columns(frames)
-    cut = [pl.col(name).cast(pl.Int64, strict=False) for name in ("start", "end")]
-    session = pl.concat_str("name", *cut, separator="-", ignore_nulls=True)
-    return table.select(FILE, ROW, "model", "name", pl.col("start", "end") / _FRAMES_A_SECOND, session=session)
+    frames = pl.col("start", "end")
+    table = table.with_columns(pl.when(frames >= 0).then(frames))
+    session = pl.concat_str("name", frames.cast(pl.Int64, strict=False), separator="-", ignore_nulls=True)
+    return table.select(FILE, ROW, "model", "name", frames / _FRAMES_A_SECOND, session=session)

@@ -63,19 +63,19 @@ class Tree:
         return [path for path in found if not re.search(r"(^|/)(\.|__MACOSX/)", path)]
 
     def named(self, pattern: str) -> list[str]:
-        """The files whose own name matches, in any letter case."""
+        """List the files whose own name matches, in any letter case."""
         matches = re.compile(pattern, re.IGNORECASE).fullmatch
         return [path for path in self.files if matches(path.rpartition("/")[2])]
 
     def one(self, pattern: str) -> Location | None:
-        """Discs of one release repeat its lists, so copies count as one."""
+        """Find the one file whose name matches. Discs of a release repeat its lists, so copies count as one."""
         return self.root / self._only(found) if (found := self.named(pattern)) else None
 
     def audio(self) -> pl.DataFrame:
         return pl.DataFrame({"path": self.files}, {"path": pl.String}).filter(pl.col("path").str.contains(AUDIO))
 
     def find_audio(self, names: pl.Series) -> pl.Series:
-        """The file that ends in each name, whatever its suffix. Null where there is none."""
+        """Find the file that ends in each name, whatever its suffix. The path is null where there is none."""
         by_stem = defaultdict(list)
         for path, stem in self.audio().with_columns(stem=pl.col("path").str.extract(STEM)).iter_rows():
             by_stem[stem].append(path)
@@ -83,7 +83,7 @@ class Tree:
         for name in names.unique():
             bare = "/" + re.sub(AUDIO, "", name)
             found = [
-                each for each in by_stem[bare.rpartition("/")[2]] if posixpath.splitext(f"/{each}")[0].endswith(bare)
+                path for path in by_stem[bare.rpartition("/")[2]] if posixpath.splitext(f"/{path}")[0].endswith(bare)
             ]
             paths[name] = self._only(found) if found else None
         return names.replace_strict(paths, return_dtype=pl.String)
@@ -110,22 +110,26 @@ class Release:
         return SupervoxError(f"{self.tree.root} is not in the {self.options.format} layout: it has no {what}")
 
     def placed(self, sessions: pl.DataFrame) -> tuple[Location, pl.DataFrame]:
-        """The audio root for paths that another program wrote, perhaps on another machine or in another folder."""
+        """Find the audio root for paths that another program wrote, perhaps on another machine or elsewhere."""
         paths = sessions["path"].str.replace_all("\\", "/", literal=True)
         if self.options.audio:
             files = set(self.audio.files)
-            tails = ((path, (path.split("/", n)[-1] for n in range(path.count("/") + 1))) for path in paths.unique())
-            moved = {path: next((tail for tail in each if tail in files), path) for path, each in tails}
+            moved = {path: _longest_tail(path, files) for path in paths.unique()}
             return self.audio.root, sessions.with_columns(paths.replace(moved))
         root = self.tree.root
         roots = [root, root.parent, root.parent.parent, Location.of(".")] if "://" not in root.url else [root]
         relative = paths.filter(~paths.str.contains("^/|://")).head(5)
-        found = (each for each in roots if any((each / path).exists() for path in relative))
+        found = (folder for folder in roots if any((folder / path).exists() for path in relative))
         return next(found, root), sessions.with_columns(paths)
 
 
+def _longest_tail(path: str, files: set[str]) -> str:
+    tails = (path.split("/", folders)[-1] for folders in range(path.count("/") + 1))
+    return next((tail for tail in tails if tail in files), path)
+
+
 def header_of(location: Location) -> AudioHeader:
-    """For the few lists whose times cannot be told without it."""
+    """Read an audio file's header, for the few lists whose times cannot be told without it."""
     try:
         with location.open() as file:
             return read_header(file)

@@ -21,7 +21,7 @@ def require_free(folder: Location) -> None:
 
 
 def absent_audio(imported: Imported) -> list[str]:
-    """A bucket is listed, which is far quicker than asking for each file."""
+    """List the audio files that do not exist. Listing a bucket is far quicker than asking for each file."""
     root = imported.audio_root
     listed = set(root.files()) if root.origin else set()
     unsure = [path for path in imported.sessions["path"].unique().sort() if path not in listed]
@@ -32,7 +32,7 @@ def absent_audio(imported: Imported) -> list[str]:
 
 def write_catalog(folder: Location, imported: Imported, background: Sequence[Location]) -> None:
     tables = {"sessions": imported.sessions} | imported.lists
-    described = {"audio_root": str(imported.audio_root), "background": [str(each) for each in background]}
+    described = {"audio_root": str(imported.audio_root), "background": [str(catalog) for catalog in background]}
     described |= {name: f"{name}.csv" if name in tables else "" for name in ("sessions", *LISTS)}
     try:
         for name, table in tables.items():

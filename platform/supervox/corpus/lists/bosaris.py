@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from supervox.corpus.tables.reading import with_origin
+from supervox.corpus.tables.reading import as_label, with_origin
 from supervox.errors import SupervoxError
 from supervox.storage.documents import read_bytes
 from supervox.storage.files import Location
@@ -22,7 +22,7 @@ _MAX_IDS = 2**24
 
 
 def read_matrix(location: Location) -> Iterator[pl.DataFrame]:
-    """Batches of `model` and `session`, with a `score` or `label` if the file has them."""
+    """Yield batches of `model` and `session`, with a `score` or `label` if the file has them."""
     with _opened(location) as file:
         names = ("modelset", "segset") if "modelset" in file else ("ID/row_ids", "ID/column_ids")
         models, sessions = (_texts(file[name]) for name in names)
@@ -34,12 +34,13 @@ def read_matrix(location: Location) -> Iterator[pl.DataFrame]:
         blocks = [slice(first, first + step) for first in range(0, len(models), step)]
         labelled = any((mask[block] < 0).any() for block in blocks)
         for block in blocks:
-            cells = np.nonzero(marks := mask[block])
+            marks = mask[block]
+            cells = np.nonzero(marks)
             batch = pl.DataFrame({"model": models[block.start + cells[0]], "session": sessions[cells[1]]})
             if "scores" in file:
                 batch = batch.with_columns(score=file["scores"][block][cells].astype(float))
             elif labelled:
-                batch = batch.with_columns(label=pl.Series(["nontarget", "target"])[(marks[cells] > 0).astype(int)])
+                batch = batch.with_columns(label=as_label(pl.lit(pl.Series(marks[cells] > 0))))
             yield with_origin(batch, location)
 
 
@@ -57,11 +58,11 @@ def write_scores(path: Path, batches: Iterable[pl.DataFrame]) -> None:
     ids = {name: table[name].unique().sort() for name in ("model", "session")}
     shape = len(ids["model"]), len(ids["session"])
     _limit("A BOSARIS file of these scores", shape[0] * shape[1])
-    table = table.with_columns(pl.col(name).cast(pl.Enum(each)).to_physical().cast(int) for name, each in ids.items())
+    table = table.with_columns(pl.col(name).cast(pl.Enum(names)).to_physical().cast(int) for name, names in ids.items())
     step = max(1, _BLOCK_CELLS // shape[1])
     with h5py.File(path, "w") as file:
-        for name, each in zip(("modelset", "segset"), ids.values(), strict=True):
-            file[name] = np.array([text.encode() for text in each])
+        file["modelset"] = np.array([name.encode() for name in ids["model"]])
+        file["segset"] = np.array([name.encode() for name in ids["session"]])
         layout = {"chunks": (min(step, shape[0]), shape[1]), "compression": "gzip", "fletcher32": True}
         scores = file.create_dataset("scores", shape, "f8", **layout)
         mask = file.create_dataset("score_mask", shape, "i1", **layout)

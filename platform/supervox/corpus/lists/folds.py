@@ -6,6 +6,7 @@ import polars as pl
 
 from supervox.corpus.lists.protocol import Protocol
 from supervox.corpus.selection import draws, sample, with_models, with_origins
+from supervox.corpus.tables.reading import as_label
 
 _MAX_SPEAKERS = 100  # of a gender in a fold
 _MAX_MODELS = 12  # of a speaker
@@ -15,7 +16,7 @@ _MAX_TESTS = 40  # of a speaker
 def draw_folds(
     background: pl.DataFrame, folds: int, enrol_sessions: int, alike: Sequence[str], seed: int
 ) -> dict[int, Protocol]:
-    """Labelled trials between the speakers of each fold that can have both kinds.
+    """Draw labelled trials between the speakers of each fold that can have both kinds.
 
     Only speakers with two recordings take part, so that a target trial crosses recordings. A
     model's sessions are of one recording, and agree in the columns `alike`.
@@ -36,22 +37,16 @@ def draw_folds(
     enrolment = with_models(table, enrol_sessions, alike).with_columns(_length=pl.len().over("model"))
     usual = enrolment.unique("model")["_length"].median() or 0
     enrolment = sample(enrolment.filter(pl.col("_length") >= usual), "model", _MAX_MODELS, seed, "speaker")
-    facts = ["speaker", "recording", "gender", "_fold"]
-    models = enrolment.select("model", *facts).unique("model")
-    tests = sample(table, "session", _MAX_TESTS, seed, "speaker").select("session", *facts)
-    same_speaker = pl.col("speaker") == pl.col("speaker_right")
+    metadata = ["speaker", "recording", "gender", "_fold"]
+    models = enrolment.select("model", *metadata).unique("model")
+    tests = sample(table, "session", _MAX_TESTS, seed, "speaker").select("session", *metadata)
     trials = (
         models.join(tests, on=["gender", "_fold"])
         .filter(pl.col("recording") != pl.col("recording_right"))
-        .select(
-            "model",
-            "session",
-            "_fold",
-            label=pl.when(same_speaker).then(pl.lit("target")).otherwise(pl.lit("nontarget")),
-        )
+        .select("model", "session", "_fold", label=as_label(pl.col("speaker") == pl.col("speaker_right")))
         .sort("_fold", "model", "session")
     )
     return {
-        fold + 1: Protocol.listed(enrolment.select("model", "session"), each.drop("_fold"))
-        for (fold,), each in trials.group_by("_fold", maintain_order=True)
+        fold + 1: Protocol.listed(enrolment.select("model", "session"), rows.drop("_fold"))
+        for (fold,), rows in trials.group_by("_fold", maintain_order=True)
     }

@@ -32,7 +32,8 @@ class Chunk(NamedTuple):
 class _Numbering:
     def __init__(self, what: str, bits: int) -> None:
         self.names = pl.Series(dtype=pl.String)
-        self._what, self._limit = what, 2**bits - 1
+        self._what = what
+        self._limit = 2**bits - 1
 
     def add(self, names: pl.Series) -> Array:
         distinct = names.unique(maintain_order=True)
@@ -42,7 +43,7 @@ class _Numbering:
         return self.find(names)
 
     def find(self, names: pl.Series) -> Array:
-        """An unknown name gets a number that no trial has."""
+        """Return each name's number. An unknown name gets a number that no trial has."""
         numbers = names.cast(pl.Enum(self.names), strict=False).to_physical().cast(pl.UInt64)
         return numbers.fill_null(self._limit).to_numpy()
 
@@ -51,7 +52,9 @@ class Key:
     def __init__(self, batches: Iterable[pl.DataFrame], wanted: Sequence[str] = ()) -> None:
         """Of the columns `wanted`, those that the key has are kept as `conditions`."""
         self._models, self._sessions = _Numbering("models", _ID_BITS), _Numbering("sessions", _ID_BITS)
-        combinations, packed, columns = _Numbering("combinations of conditions", _CONDITION_BITS), array("Q"), []
+        combinations = _Numbering("combinations of conditions", _CONDITION_BITS)
+        packed = array("Q")
+        columns = []
         for batch in batches:
             columns = [name for name in dict.fromkeys(wanted) if name in batch.columns]
             trials = (
@@ -66,7 +69,8 @@ class Key:
         self.models, self.sessions = self._models.names, self._sessions.names
         self.conditions = pl.DataFrame(combinations.names.str.split(_JOINER).to_list(), schema=columns, orient="row")
 
-        repeated, self.targets = [], 0
+        repeated = []
+        self.targets = 0
         for first in range(0, len(self), _CHUNK):
             pairs = self._trials[first : first + _CHUNK + 1] >> _PAIR_SHIFT
             repeated.append(first + np.flatnonzero(pairs[1:] == pairs[:-1])[:MAX_NAMES])
@@ -81,14 +85,16 @@ class Key:
             yield self._unpack(slice(first, first + _CHUNK))
 
     def align(self, batches: Iterable[pl.DataFrame], source: object) -> tuple[Array, int]:
-        """A score for each trial, in the key's order, and how many scores were for trials outside it."""
-        scores, unused = np.full(len(self), np.nan), 0
+        """Return a score for each trial, in the key's order, and how many scores were for trials outside it."""
+        scores = np.full(len(self), np.nan)
+        unused = 0
         for batch in batches:
             pairs = self._models.find(batch["model"]) << _ID_BITS | self._sessions.find(batch["session"])
             order = np.argsort(pairs)
             places = np.minimum(np.searchsorted(self._trials, pairs[order] << _PAIR_SHIFT), len(self) - 1)
             known = self._trials[places] >> _PAIR_SHIFT == pairs[order]
-            places, unused = places[known], unused + int((~known).sum())
+            places = places[known]
+            unused += int((~known).sum())
             again = ~np.isnan(scores[places]) | (np.diff(places, prepend=-1) == 0)
             self._refuse(places[again], f"{source} scores these trials more than once")
             scores[places] = batch["score"].to_numpy()[order[known]]

@@ -10,7 +10,7 @@ from supervox.errors import listing
 
 
 def contradictions(catalog: Catalog, protocol: Protocol) -> Iterator[str]:
-    """Only sessions whose speaker is known can contradict anything."""
+    """Describe the models and labels that the catalog's known speakers contradict."""
     speakers = with_speakers(catalog.sessions).drop_nulls()
     enrolled = protocol.enrolment.select("model", "session").join(speakers, on="session").unique(["model", "speaker"])
     if not (mixed := enrolled.filter(pl.col("model").is_duplicated())).is_empty():
@@ -26,7 +26,7 @@ def contradictions(catalog: Catalog, protocol: Protocol) -> Iterator[str]:
 
 
 def doubts(catalog: Catalog, protocol: Protocol) -> Iterator[str]:
-    """What may be meant, but seldom is."""
+    """Describe what the lists may mean, but seldom do."""
     sessions = catalog.sessions
     if "speaker" in sessions.columns:
         genders = sessions.select("speaker", "gender").drop_nulls().unique()

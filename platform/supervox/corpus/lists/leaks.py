@@ -1,4 +1,4 @@
-"""Evaluated speakers or audio that also train the system, and the same audio on both sides of a trial.
+"""Evaluated speakers or audio that also train the system, and trials whose model and test share audio.
 
 A leak is a row: its `kind`, the evaluated `session`, and the `other` session with its `speaker`.
 """
@@ -10,6 +10,7 @@ import polars as pl
 
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.lists.protocol import Protocol, with_speakers
+from supervox.corpus.tables.reading import with_absent_columns
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
 
@@ -29,17 +30,18 @@ _BUCKET_SECONDS = 20
 
 
 class Audit:
-    """Applies a policy to the leaks that are found, and remembers what it did."""
+    """An audit applies a policy to the leaks that are found, and remembers what it did."""
 
     def __init__(self, policy: LeakPolicy) -> None:
         if policy not in ("refuse", "drop", "allow"):
             raise SupervoxError(f"leaks must be refuse, drop or allow, not {policy!r}")
-        self.policy, self.leaks = policy, NO_LEAKS
+        self.policy = policy
+        self.leaks = NO_LEAKS
         self.dropped = NO_LEAKS.select("session", "speaker")
 
     @property
     def summary(self) -> str:
-        """What was done about leaks, or nothing if there were none."""
+        """Say what was done about leaks. The text is empty if there were none."""
         if self.leaks.is_empty():
             return ""
         if self.policy == "allow":
@@ -52,7 +54,7 @@ class Audit:
         )
 
     def settle(self, leaks: pl.DataFrame, background: pl.DataFrame) -> pl.DataFrame:
-        """The background to go on with. Only its sessions can be dropped."""
+        """Return the background to go on with, or refuse. Only its sessions can be dropped."""
         if leaks.is_empty():
             return background
         fixed = leaks.filter((pl.col("kind") == "trial") | ~pl.col("other").is_in(background["session"].implode()))
@@ -72,39 +74,37 @@ class Audit:
 
 
 def label_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> pl.DataFrame:
-    """The leaks that the catalog's columns show. The two sides of a call count as two recordings."""
-    sessions = catalog.sessions
-    recording = pl.col("recording") if "recording" in sessions.columns else pl.lit(None, pl.String)
-    facts = with_speakers(sessions).with_columns(
-        sessions.select(recording=pl.concat_str(recording, pl.col("side").fill_null("a"))).to_series()
+    """Find the leaks that the catalog's columns show. The two sides of a call count as two recordings."""
+    metadata = with_absent_columns(catalog.sessions, "speaker", "recording").select(
+        "session", "speaker", recording=pl.concat_str("recording", pl.col("side").fill_null("a"))
     )
     # Session ids may coincide between corpora, so a session is the catalog's when its speaker matches too.
     trained = with_speakers(trained_on).join(
-        facts.with_columns(own="session"), on=["session", "speaker"], how="left", nulls_equal=True
+        metadata.with_columns(own="session"), on=["session", "speaker"], how="left", nulls_equal=True
     )
-    evaluated = facts.filter(pl.col("session").is_in(protocol.sessions.implode()))
+    evaluated = metadata.filter(pl.col("session").is_in(protocol.sessions.implode()))
     found = [
-        _meetings(kind, evaluated.select("session", key=kind), trained.select("session", "speaker", key=key))
+        _sharing_key(kind, evaluated.select("session", key=kind), trained.select("session", "speaker", key=key))
         for kind, key in (("session", "own"), ("speaker", "speaker"), ("recording", "recording"))
     ]
     return pl.concat(found).unique(["session", "other"], keep="first", maintain_order=True)
 
 
 def audio_leaks(audio: pl.DataFrame, protocol: Protocol, trained_on: pl.DataFrame) -> pl.DataFrame:
-    """The leaks that digests show. `audio` holds each `session` and its `Segment.audio`; see also `with_audio`."""
+    """Find the leaks that digests show. `audio` holds each `session` and its `Segment.audio`; see `with_audio`."""
     evaluated = audio.select("session", "audio").filter(pl.col("session").is_in(protocol.sessions.implode()))
     trained = trained_on.select("session", "speaker", key="audio").drop_nulls("key")
     copies = evaluated.join(_overlaps(evaluated["audio"], trained["key"]), on="audio")
-    return pl.concat([_meetings("audio", copies.select("session", "key"), trained), _in_trials(evaluated, protocol)])
+    return pl.concat([_sharing_key("audio", copies.select("session", "key"), trained), _in_trials(evaluated, protocol)])
 
 
 def with_audio(sessions: pl.DataFrame, audio: pl.DataFrame) -> pl.DataFrame:
-    """`session`, `speaker` and `audio`, which is null where the file was not read."""
+    """Return `session`, `speaker` and `audio`, which is null where the file was not read."""
     return with_speakers(sessions).join(audio, on="session", how="left", maintain_order="left")
 
 
 def describe(leaks: pl.DataFrame) -> Iterator[str]:
-    """A line for each kind. A session is named once, under its plainest kind."""
+    """Yield a line for each kind of leak. A session is named once, under its plainest kind."""
     named = pl.format("{} (speaker {})", "session", "speaker").fill_null(pl.col("session"))
     shown = leaks.unique("session", keep="first", maintain_order=True).with_columns(
         text=pl.when(pl.col("kind").is_in(["session", "speaker"]))
@@ -120,8 +120,8 @@ def _refusal(leaks: pl.DataFrame, remedy: str) -> SupervoxError:
     return SupervoxError("\n".join([*describe(leaks), advice]))
 
 
-def _meetings(kind: str, evaluated: pl.DataFrame, trained: pl.DataFrame) -> pl.DataFrame:
-    """Each session that shares a `key` with the other table, beside one partner; all pairs could be billions."""
+def _sharing_key(kind: str, evaluated: pl.DataFrame, trained: pl.DataFrame) -> pl.DataFrame:
+    """Pair each session that shares a `key` with the other table with one partner; all pairs could be billions."""
     ours, theirs = evaluated.drop_nulls("key"), trained.drop_nulls("key").rename({"session": "other"})
     ours = ours.join(theirs, on="key", how="semi").sort("session")
     theirs = theirs.join(ours, on="key", how="semi").sort("other")
@@ -137,29 +137,29 @@ def _meetings(kind: str, evaluated: pl.DataFrame, trained: pl.DataFrame) -> pl.D
 def _in_trials(evaluated: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     tests = evaluated.filter(pl.col("session").is_in(protocol.tests.implode()))
     enrolled = protocol.enrolment.select("model", "session").join(evaluated, on="session")
-    heard = (
+    overlapping = (
         enrolled.select("model", other="session", key="audio")
         .join(_overlaps(tests["audio"], enrolled["audio"]), on="key")
         .sort("other")
     )
     if protocol.trials is None:
-        found = tests.join(heard.unique("audio", keep="first"), on="audio")
+        found = tests.join(overlapping.unique("audio", keep="first"), on="audio")
     else:
-        suspects = tests.join(heard, on="audio", how="semi")
+        suspects = tests.join(overlapping, on="audio", how="semi")
         trials = protocol.trials.select("model", "session").join(suspects, on="session")
-        found = trials.join(heard.unique(["model", "audio"], keep="first"), on=["model", "audio"])
+        found = trials.join(overlapping.unique(["model", "audio"], keep="first"), on=["model", "audio"])
     rows = found.select(pl.lit("trial").alias("kind"), "session", "other", speaker=pl.lit(None, pl.String))
     return rows.unique().sort("session", "other")
 
 
 def _overlaps(first: pl.Series, second: pl.Series) -> pl.DataFrame:
-    """The pairs of an `audio` of the first and a `key` of the second that are largely the same samples."""
-    first, second = (each.filter(each.str.contains(" ")).unique() for each in (first, second))
+    """Find the pairs of an `audio` of the first and a `key` of the second that are largely the same samples."""
+    first, second = (audio.filter(audio.str.contains(" ")).unique() for audio in (first, second))
     same = first.filter(first.is_in(second.implode())).to_frame("audio").with_columns(key="audio")
     # Spans are compared only where several sessions are cut from one channel.
     both = pl.concat([first, second]).unique()
     rivals = both.filter(both.str.split(" ").list.first().is_duplicated()).implode()
-    ours, theirs = (_spans(each.filter(each.is_in(rivals))) for each in (first, second))
+    ours, theirs = (_spans(audio.filter(audio.is_in(rivals))) for audio in (first, second))
     pairs = ours.join(theirs, on=["source", "bucket"]).filter(pl.col("audio") != pl.col("audio_right"))
     begin, end = pl.max_horizontal("begin", "begin_right"), pl.min_horizontal("end", "end_right")
     partly = (
@@ -173,8 +173,9 @@ def _overlaps(first: pl.Series, second: pl.Series) -> pl.DataFrame:
 
 
 def _spans(audio: pl.Series) -> pl.DataFrame:
-    """A row for each bucket of time in each span, so that a file's many segments meet only their neighbours."""
-    words, times = pl.col("audio").str.split(" "), pl.col("span").str.split("-").cast(pl.List(pl.Float64))
+    """Make a row for each bucket of time in each span, so that a file's segments meet only their neighbours."""
+    words = pl.col("audio").str.split(" ")
+    times = pl.col("span").str.split("-").cast(pl.List(pl.Float64))
     first, last = ((pl.col(name) // _BUCKET_SECONDS).cast(pl.Int64) for name in ("begin", "end"))
     return (
         audio.to_frame("audio")
@@ -188,13 +189,13 @@ def _spans(audio: pl.Series) -> pl.DataFrame:
 
 
 def concealed(speakers: pl.Series) -> pl.Series:
-    """Speaker ids as a published system holds them for leak checks."""
+    """Replace speaker ids by their digests, as a published system holds them for leak checks."""
     digests = {name: f"sha256:{sha256(name.encode())}" for name in speakers.drop_nulls().unique()}
     return speakers.replace(digests)
 
 
 def revealed(trained_on: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
-    """With the catalog's own ids in place of their digests."""
+    """Put the catalog's own speaker ids in place of their digests."""
     if not trained_on["speaker"].str.starts_with("sha256:").any():
         return trained_on
     known = with_speakers(catalog.sessions)["speaker"].drop_nulls().unique()

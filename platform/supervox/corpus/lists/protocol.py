@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.tables.reading import LABELS, read_batches, read_table, refuse, standardise
+from supervox.corpus.tables.reading import LABELS, read_batches, read_table, refuse, standardise, with_absent_columns
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location, Url
 
 type ListUrl = Url | None
 
 _PAIR = pl.col("model").hash(1) ^ pl.col("session").hash(2)
-"""A number for a trial. It finds the few rows whose text is worth comparing."""
+"""This hash of a trial finds the few rows whose text is worth comparing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +29,12 @@ class Protocol:
 
     @cached_property
     def models(self) -> dict[str, list[str]]:
-        """Each one's sessions, in order."""
+        """Map each model to its enrolment sessions, in order."""
         return dict(self.enrolment.group_by("model").agg(pl.col("session").sort()).sort("model").iter_rows())
 
     @classmethod
     def listed(cls, enrolment: pl.DataFrame, trials: pl.DataFrame) -> "Protocol":
-        """Only the models that some trial names are enrolled."""
+        """Make the protocol of a trial list. Only the models that some trial names are enrolled."""
         return cls(
             enrolment.filter(pl.col("model").is_in(trials["model"].unique().implode())),
             trials["session"].unique(),
@@ -52,21 +52,22 @@ class Protocol:
         return Protocol.listed(self.enrolment, self.trials.filter(wanted, pl.col("session").is_in(tests.implode())))
 
     def without(self, sessions: pl.Series) -> tuple["Protocol", pl.DataFrame]:
-        """What can be scored without these sessions, and the trials that cannot."""
-        sound = ~pl.col("session").is_in(sessions.implode())
-        enrolment = self.enrolment.filter(sound)
+        """Return the protocol that can be scored without these sessions, and the trials that cannot."""
+        usable = ~pl.col("session").is_in(sessions.implode())
+        enrolment = self.enrolment.filter(usable)
         enrolled = pl.col("model").is_in(enrolment["model"].implode())
         if self.trials is not None:
-            lost = self.trials.filter(~(sound & enrolled)).select("model", "session")
-            return Protocol.listed(enrolment, self.trials.filter(sound & enrolled)), lost
-        models, tests = self.enrolment.select(pl.col("model").unique().sort()), self.tests.to_frame()
+            lost = self.trials.filter(~(usable & enrolled)).select("model", "session")
+            return Protocol.listed(enrolment, self.trials.filter(usable & enrolled)), lost
+        models = self.enrolment.select(pl.col("model").unique().sort())
+        tests = self.tests.to_frame()
         lost = pl.concat(
             [
                 models.filter(~enrolled).join(tests, how="cross"),
-                models.filter(enrolled).join(tests.filter(~sound), how="cross"),
+                models.filter(enrolled).join(tests.filter(~usable), how="cross"),
             ]
         )
-        return Protocol(enrolment, tests.filter(sound)["session"], None), lost
+        return Protocol(enrolment, tests.filter(usable)["session"], None), lost
 
 
 class Lists:
@@ -89,12 +90,13 @@ class Lists:
         self._calibration = calibration_enroll, calibration_trials
 
     def background(self) -> pl.DataFrame:
-        """The sessions that may train a system."""
+        """Select the sessions that may train a system."""
         sessions = self._catalog.sessions
         chosen = pl.col("role") == "background"
         if sessions["role"].has_nulls():
             lists = [table["session"] for table in (self.enrolment, self.trials, self.probes) if table is not None]
-            listed = pl.col("session").is_in(pl.concat([self._calibrating, *lists]).unique().implode())
+            lists.append(self.calibration.sessions if self.calibration else sessions["session"].clear())
+            listed = pl.col("session").is_in(pl.concat(lists).unique().implode())
             if "speaker" in sessions.columns:
                 listed = listed.any().over("speaker") | pl.col("speaker").is_null()
             chosen = chosen.fill_null(~listed)
@@ -114,7 +116,7 @@ class Lists:
         return Protocol(enrolment, tests, None)
 
     def evaluated(self) -> Protocol:
-        """Every session that `score` or `identify` would take from the lists, for a command that only trains."""
+        """Gather the sessions that `score` or `identify` would take from the lists, for a command that trains."""
         nobody = pl.DataFrame(schema={"model": pl.String, "session": pl.String})
         enrolment = nobody if self.enrolment is None else self.enrolment
         if self.trials is not None and self.probes is None:
@@ -143,22 +145,18 @@ class Lists:
 
     @cached_property
     def probes(self) -> pl.DataFrame | None:
-        """A session may be repeated, so that a trial list can serve."""
+        """Read the probes. A session may be repeated, so that a trial list can serve."""
         if not self._probe_lists:
             return None
         batches = (
-            batch for each in self._probe_lists for batch in read_batches(each, ["session"], header_optional=True)
+            batch for file in self._probe_lists for batch in read_batches(file, ["session"], header_optional=True)
         )
         table = pl.concat(
-            (each.unique("session", keep="first", maintain_order=True) for each in batches), how="diagonal"
+            (batch.unique("session", keep="first", maintain_order=True) for batch in batches), how="diagonal"
         )
         unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
         refuse(table, unknown, "sessions that the catalog lacks", "session")
         return table.unique("session", keep="first", maintain_order=True)
-
-    @property
-    def _calibrating(self) -> pl.Series:
-        return self.calibration.sessions if self.calibration else self._catalog.sessions["session"].clear()
 
     def _require(self, enrolment: pl.DataFrame | None, option: str) -> pl.DataFrame:
         if enrolment is None:
@@ -168,10 +166,11 @@ class Lists:
     def _read(self, locations: list[Location], *, labelled: bool = False) -> pl.DataFrame | None:
         if not locations:
             return None
-        table = pl.concat([read_table(each, ["model", "session"]) for each in locations], how="diagonal", rechunk=False)
+        table = pl.concat([read_table(file, ["model", "session"]) for file in locations], how="diagonal", rechunk=False)
         unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
         refuse(table, unknown, "sessions that the catalog lacks", "session")
-        refuse(_alike(table), ~pl.struct("model", "session").is_first_distinct(), "duplicate rows", "model", "session")
+        repeats = ~pl.struct("model", "session").is_first_distinct()
+        refuse(_possible_duplicates(table), repeats, "duplicate rows", "model", "session")
         if not labelled or "label" not in table.columns:
             return table
         return (
@@ -181,8 +180,8 @@ class Lists:
         )
 
 
-def _alike(table: pl.DataFrame) -> pl.DataFrame:
-    """The rows that may repeat another."""
+def _possible_duplicates(table: pl.DataFrame) -> pl.DataFrame:
+    """Select the rows whose hash another row shares."""
     pairs = np.sort(table.select(_PAIR).to_series().to_numpy())
     repeated = pl.Series(pairs[1:][pairs[1:] == pairs[:-1]])
     return table.filter(_PAIR.is_in(repeated.implode())) if len(repeated) else table.clear()
@@ -199,12 +198,12 @@ def _joined(enrolment: pl.DataFrame, trials: pl.DataFrame) -> Protocol:
 
 
 def _shared(catalog: Catalog, trained_on: pl.DataFrame) -> pl.DataFrame:
-    """Ids alone may coincide between corpora, so a session counts when its speaker matches too."""
+    """Find the catalog's sessions that trained. Ids may coincide between corpora, so speakers must match too."""
     return with_speakers(catalog.sessions).join(
         with_speakers(trained_on), on=["session", "speaker"], how="semi", nulls_equal=True
     )
 
 
 def with_speakers(sessions: pl.DataFrame) -> pl.DataFrame:
-    """`session` and `speaker`, which is null where the catalog does not say."""
-    return sessions.select("session", speaker="speaker" if "speaker" in sessions.columns else pl.lit(None, pl.String))
+    """Select `session` and `speaker`, which is null where the catalog does not say."""
+    return with_absent_columns(sessions, "speaker").select("session", "speaker")

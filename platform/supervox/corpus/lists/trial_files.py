@@ -1,6 +1,5 @@
 """Scores, keys and trial lists in the layouts of NIST, Kaldi, VoxCeleb and BOSARIS, known by their first lines."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -35,7 +34,7 @@ _NIST_HEADER = r"modelid\Wsegment(id)?\Wside|modelid\tsegment(id)?(\t|$)"
 
 
 def read_trials(location: Location, value: str) -> Iterator[pl.DataFrame]:
-    """Batches of `model`, `session` and `score` or `label`, with any further columns."""
+    """Yield batches of `model`, `session` and `score` or `label`, with any further columns."""
     for batch in _batches(location, value):
         if value not in batch.columns:
             raise SupervoxError(f"{location} holds no {value}s")
@@ -49,7 +48,7 @@ def read_trials(location: Location, value: str) -> Iterator[pl.DataFrame]:
 
 
 def read_list(location: Location) -> pl.DataFrame:
-    """Trials in any layout, with or without labels."""
+    """Read trials in any layout, with or without labels."""
     head = _head(location)
     if not (head is None or _layout(head) or _is_named(head)):
         table = split_fields(read_lines(location), ["model", "session", "label?"], _field(head))
@@ -73,7 +72,7 @@ def nist_session(segment: pl.Expr, side: pl.Expr) -> pl.Expr:
 
 
 def by_position(lines: pl.DataFrame, names: Sequence[str], field: str) -> pl.DataFrame:
-    """Without a header line, if there is one, and without the trials that NIST did not score."""
+    """Name the fields of a list by position. Any header line and the trials that NIST did not score are dropped."""
     first = dict(zip(names, re.findall(field, "".join(lines["line"][:1]).lower()), strict=False))
     is_row = first.get("side") in ("a", "b") if "side" in names else first.get("label") in meanings(LABELS)
     lines = lines if is_row or "label" not in names else lines[1:]
@@ -104,7 +103,7 @@ def _with_session(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _head(location: Location) -> list[str] | None:
-    """The first lines in lower case, or None for HDF5."""
+    """Read the first lines in lower case, or return None for HDF5. Layouts show in ASCII, so the rest may be lost."""
     try:
         with location.open() as file:
             data = file.read(1 << 14)
@@ -112,7 +111,7 @@ def _head(location: Location) -> list[str] | None:
         raise SupervoxError(f"{location}: {cause(error)}") from None
     if data.startswith(bosaris.MAGIC):
         return None
-    text = codecs.decode(data, json.detect_encoding(data), "replace").lower()
+    text = data.decode(json.detect_encoding(data), "replace").lower()
     return [line.strip() for line in text.splitlines() if line.strip()][:50] or [""]
 
 
@@ -128,7 +127,7 @@ def _field(head: list[str]) -> str:
 
 
 def _layout(head: list[str]) -> str:
-    """Empty for a table that names its columns, or that is plain `model session value`."""
+    """Name the fields of a known layout. There are none if the table has a header or is `model session value`."""
     if re.match(_NIST_HEADER, head[0]) or any(
         re.search(r"\bmodel\b.*\bsession\b|\bsession\b.*\bmodel\b", line) for line in head
     ):

@@ -24,7 +24,9 @@ _PLAIN = bytes(range(ord("!"), 127)).translate(None, b"'\"") + b"\n"
 type Naming = Callable[[Sequence[str]], list[str]]
 
 
-class Batch(NamedTuple):
+class RawRows(NamedTuple):
+    """One batch of a table's cells, before they are trimmed and checked."""
+
     cells: pl.DataFrame
     names: list[str]
     first_row: int
@@ -38,7 +40,7 @@ def read_delimited(
     names_of: Naming,
     *,
     header_optional: bool,
-) -> Iterator[Batch]:
+) -> Iterator[RawRows]:
     sample = file.read(BATCH_BYTES)
     file.seek(0)
     encoding = encoding_of(sample if len(sample) < BATCH_BYTES else sample[: sample.rfind(b"\n")])
@@ -48,14 +50,15 @@ def read_delimited(
     row, separator, names = _find_header(location, lines, required, names_of, header_optional)
     for body in chain(["\n".join(lines[row:])], blocks):
         plain = not body.encode().translate(None, _PLAIN + separator.encode())
-        yield Batch(cells := _parse(location, body, separator, len(names), row + 1), names, row + 1, plain)
+        cells = _parse(location, body, separator, len(names), row + 1)
+        yield RawRows(cells, names, row + 1, plain)
         row += len(cells) if plain else body.count("\n")
 
 
 def _find_header(
     location: Location, lines: list[str], required: Sequence[str], names_of: Naming, header_optional: bool
 ) -> tuple[int, str, list[str]]:
-    """The first line that names the required columns also shows the separator."""
+    """Return the header's row, the separator and the column names, from the first line that names those required."""
     filled = [
         (row, line[:_LONGEST_HEADER].split("\n")[0].strip(" ")) for row, line in enumerate(lines, 1) if line.strip()
     ]
@@ -100,7 +103,7 @@ def _read(body: str, separator: str, columns: int) -> pl.DataFrame:
 
 
 def _requote(body: str, separator: str) -> str:
-    """Polars takes a quote after a space for part of the value."""
+    """Remove spaces before opening quotes, since Polars would take such a quote for part of the value."""
     rewritten = io.StringIO()
     rows = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True)
     csv.writer(rewritten, delimiter=separator, lineterminator="\n").writerows(rows)
@@ -108,12 +111,14 @@ def _requote(body: str, separator: str) -> str:
 
 
 def _diagnose(body: str, separator: str, columns: int, first_row: int) -> str:
-    """Polars does not say which row it could not read."""
+    """Name the rows that Polars could not read, since it does not."""
     reader = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
-    long_rows, row = [], first_row
+    long_rows = []
+    row = first_row
     try:
         for cells in reader:
-            long_rows += [f"row {row}"] * (len(cells) > columns)
+            if len(cells) > columns:
+                long_rows.append(f"row {row}")
             row = first_row + reader.line_num
     except csv.Error:
         return f"an open or stray quote: row {row}"

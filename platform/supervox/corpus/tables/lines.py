@@ -11,7 +11,7 @@ from supervox.errors import SupervoxError
 from supervox.storage.documents import encoding_of, read_bytes
 from supervox.storage.files import Location
 
-WORD, CELL = r"\S+", r"[^\s,]+"
+WORD, CELL = r"\S+", r"[^\s,]+"  # the patterns of one field
 
 
 def read_text(location: Location) -> str:
@@ -24,7 +24,7 @@ def read_text(location: Location) -> str:
 
 
 def read_lines(location: Location) -> pl.DataFrame:
-    """Each `line` that is not blank."""
+    """Read the lines that are not blank into a column named `line`."""
     lines = pl.Series("line", read_text(location).split("\n")).str.strip_chars().to_frame()
     return with_origin(lines, location).filter(pl.col("line") != "")
 
@@ -39,8 +39,12 @@ def split_fields(lines: pl.DataFrame, names: Sequence[str], field: str = WORD) -
     needed = [name for name in names if not name.endswith("?")]
     short = pl.col("fields").list.len() < len(needed)
     refuse(table, short, f"too few fields for the layout `{' '.join(needed)}`")
-    named = {name.rstrip("?"): pl.col("fields").list.get(at, null_on_oob=True) for at, name in enumerate(names)}
-    return table.filter(~short).select(FILE, ROW, **{name: each for name, each in named.items() if name != "_"})
+    named = {
+        name.rstrip("?"): pl.col("fields").list.get(at, null_on_oob=True)
+        for at, name in enumerate(names)
+        if name not in ("_", "_?")
+    }
+    return table.filter(~short).select(FILE, ROW, **named)
 
 
 def with_numbers(table: pl.DataFrame, *columns: str) -> pl.DataFrame:

@@ -10,13 +10,13 @@ from typing import IO
 
 import polars as pl
 
-from supervox.corpus.tables.delimited import BATCH_BYTES, Batch, read_delimited
+from supervox.corpus.tables.delimited import BATCH_BYTES, RawRows, read_delimited
 from supervox.errors import MAX_NAMES, SupervoxError, listing
 from supervox.storage.files import Location, cause
 
-FILE, ROW = "_file", "_row"
+FILE, ROW = "_file", "_row"  # the columns that say where a row came from
 MAX_ROWS = 100_000_000
-"""Of a table that is held whole."""
+"""The most rows that a table may have if it is held whole."""
 
 LISTS = ("enroll", "trials", "probes")
 LABELS = {
@@ -73,7 +73,8 @@ def read_batches(
             else:
                 batches = read_delimited(location, file, required, standard_names, header_optional=header_optional)
             for batch in batches:
-                rows += len(table := _tidy(location, batch, required))
+                table = _tidy(location, batch, required)
+                rows += len(table)
                 yield table
     except OSError as error:
         raise SupervoxError(f"{location}: {cause(error)}") from None
@@ -84,16 +85,22 @@ def read_batches(
 
 
 def with_origin(table: pl.DataFrame, location: Location) -> pl.DataFrame:
-    """Rows that do not say where they are from are counted from 1."""
+    """Add the file and the row number, counted from 1, unless the table has them."""
     if FILE in table.columns:
         return table
     return table.with_row_index(ROW, 1).with_columns(pl.lit(str(location), pl.Categorical).alias(FILE))
 
 
+def with_absent_columns(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """Add an empty text column under each name that the table lacks."""
+    return table.with_columns(pl.lit(None, pl.String).alias(name) for name in names if name not in table.columns)
+
+
 @contextmanager
 def collecting() -> Iterator[list[str]]:
     """Within this, `refuse` adds its message to the list and reading goes on, with the faulty rows."""
-    token = _faults.set(faults := list[str]())
+    faults: list[str] = []
+    token = _faults.set(faults)
     try:
         yield faults
     finally:
@@ -112,7 +119,7 @@ def refuse(table: pl.DataFrame, faulty: pl.Expr, problem: str, *shown: str) -> N
             places = names.select(pl.format("{} (row {})", "value", ROW))
         else:
             places = found.select(pl.format("row {}", ROW))
-        more = f" and {len(places) - MAX_NAMES:,} more" * (len(places) > MAX_NAMES)
+        more = f" and {len(places) - MAX_NAMES:,} more" if len(places) > MAX_NAMES else ""
         messages.append(f"{file}: {problem}: {listing(places.to_series().head(MAX_NAMES))}{more}")
     if (faults := _faults.get()) is None:
         raise SupervoxError("\n".join(messages))
@@ -134,6 +141,10 @@ def standardise(
     return table.with_columns(pl.col(column).replace(known))
 
 
+def as_label(is_target: pl.Expr) -> pl.Expr:
+    return pl.when(is_target).then(pl.lit("target")).otherwise(pl.lit("nontarget"))
+
+
 def meanings(spellings: Mapping[str, str]) -> dict[str, str]:
     return {word: value for value, words in spellings.items() for word in (value, *words.split())}
 
@@ -148,7 +159,7 @@ def without_formula_guard(text: pl.Expr) -> pl.Expr:
 
 
 def standard_names(typed: Sequence[str]) -> list[str]:
-    """In lower case. A column's other usual name counts only if its own is absent."""
+    """Put headers in lower case and under their standard names. A synonym counts only if the standard is absent."""
     names = [name.strip().lower() for name in typed]
     meaning = meanings({name: others for name, others in _OTHER_NAMES.items() if name not in names})
     words = [re.sub("[ _-]", "", name) for name in names]
@@ -158,27 +169,26 @@ def standard_names(typed: Sequence[str]) -> list[str]:
 
 
 def _has_more_rows(file: IO[bytes], most: int, *, parquet: bool) -> bool:
-    """Counting is far quicker than reading, and takes no memory."""
-    size, rows = file.seek(0, 2), 0
-    file.seek(0)
+    """Count rows without parsing them, which is far quicker than reading and takes no memory."""
+    rows = -1  # the header is no row
     if parquet:
         rows = pl.scan_parquet(file.read()).select(pl.len()).collect().item()
-    elif size > 4 * most:
-        rows = -1  # the header
+    elif file.seek(0, 2) > 4 * most:  # a shorter file cannot hold so many
+        file.seek(0)
         while rows <= most and (block := file.read(BATCH_BYTES)):
             rows += block.count(b"\n") or block.count(b"\r")
     file.seek(0)
     return rows > most
 
 
-def _read_parquet(data: bytes) -> Iterator[Batch]:
+def _read_parquet(data: bytes) -> Iterator[RawRows]:
     table = pl.scan_parquet(data)
     names = standard_names(table.collect_schema().names())
     for first in range(0, table.select(pl.len()).collect().item(), _PARQUET_ROWS):
-        yield Batch(table.slice(first, _PARQUET_ROWS).cast(pl.String).collect(), names, first + 1)
+        yield RawRows(table.slice(first, _PARQUET_ROWS).cast(pl.String).collect(), names, first + 1)
 
 
-def _tidy(location: Location, batch: Batch, required: Sequence[str]) -> pl.DataFrame:
+def _tidy(location: Location, batch: RawRows, required: Sequence[str]) -> pl.DataFrame:
     table, names, first_row, plain = batch
     if repeated := {name for name in names if name and (names.count(name) > 1 or name in (FILE, ROW))}:
         raise SupervoxError(f"{location} has more than one column named {listing(sorted(repeated))}")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from supervox.corpus.audio.marks import with_standard_marks
-from supervox.corpus.tables.reading import read_table, refuse, standardise
+from supervox.corpus.tables.reading import read_table, refuse, standardise, with_absent_columns
 from supervox.storage.files import Location
 
 MAX_SESSIONS = 10_000_000
@@ -20,10 +20,8 @@ _ALWAYS_PRESENT = ("gender", "side", "role", "start", "end")
 
 
 def read_sessions(location: Location, *, audio: bool) -> pl.DataFrame:
-    """Beside embeddings, a session needs no file."""
-    table = read_table(location, ["path" if audio else "session"], MAX_SESSIONS)
-    if "path" not in table.columns:
-        table = table.with_columns(path=pl.lit(None, pl.String))
+    """Read a table of sessions. Without `audio`, as beside outside embeddings, it needs no paths."""
+    table = with_absent_columns(read_table(location, ["path" if audio else "session"], MAX_SESSIONS), "path")
     if "session" not in table.columns:
         table = table.with_columns(
             session=pl.concat_str("path", pl.col("^(side|start)$"), separator=":", ignore_nulls=True)
@@ -37,8 +35,8 @@ def standard_sessions(table: pl.DataFrame, required: list[str]) -> pl.DataFrame:
     table = table.drop_nulls(required)
     refuse(table, pl.col("session").str.contains(r"\p{Cc}"), "the session holds a control character or an open quote")
     has_roles = "role" in table.columns
-    absent = [pl.lit(None, pl.String).alias(name) for name in _ALWAYS_PRESENT if name not in table.columns]
-    table = table.with_columns(*absent, pl.col("path").str.replace_all("\\", "/", literal=True))
+    table = with_absent_columns(table, *_ALWAYS_PRESENT)
+    table = table.with_columns(pl.col("path").str.replace_all("\\", "/", literal=True))
     for column, spellings in SPELLINGS.items():
         table = standardise(table, column, spellings, optional=column != "role" or not has_roles)
     for column in ("start", "end"):

@@ -5,39 +5,43 @@ from dataclasses import replace
 import polars as pl
 
 from supervox.corpus.importers.source import Imported, Source, among, roles
+from supervox.corpus.selection import draws
+from supervox.corpus.tables.reading import as_label, with_absent_columns
 from supervox.errors import SupervoxError
-from supervox.hashing import fraction
 
 _MAX_SPEAKERS = 200  # unless more are asked for
-_ENROLLING, _TESTS = 3, 20  # sessions of a speaker, at most
+_MAX_ENROLLING, _MAX_TESTS = 3, 20  # sessions of a speaker
 _MAX_IMPOSTORS = 200  # models that a test meets
 
 
 def with_protocol(imported: Imported, source: Source) -> Imported:
-    """Evaluated speakers never train. One recording enrols each, and the others meet the models of their gender."""
-    table, seed = _with_origins(imported.sessions, source.seed), source.seed
-    able = table.filter(pl.col("speaker").is_not_null(), pl.col("recording").n_unique().over("speaker") > 1)
+    """Draw roles, an enrolment list and trials.
+
+    Evaluated speakers never train. One recording enrols a speaker, and the others meet the models of their gender.
+    """
+    table = _with_origins(imported.sessions, source.seed)
+    eligible = table.filter(pl.col("speaker").is_not_null(), pl.col("recording").n_unique().over("speaker") > 1)
     has_roles = not table["role"].has_nulls()
-    speakers = _in_turn(able.filter(role="eval") if has_roles else able, seed)
-    total, all_may = table["speaker"].drop_nulls().n_unique(), has_roles or bool(source.gallery)
+    speakers = _shuffled_speakers(eligible.filter(role="eval") if has_roles else eligible, source.seed)
+    total = table["speaker"].drop_nulls().n_unique()
     usual = len(speakers) if source.gallery else min(_MAX_SPEAKERS, len(speakers) if has_roles else max(4, total // 4))
     wanted = source.eval_speakers or usual
-    speakers = speakers.head(wanted if all_may else min(wanted, max(0, total - 2)))
+    speakers = speakers.head(wanted if has_roles or source.gallery else min(wanted, max(0, total - 2)))
     if source.eval_speakers and len(speakers) < wanted:
         raise SupervoxError(f"Only {len(speakers)} speakers can be evaluated: each needs two recordings, and two train")
 
     chosen = table.filter(among("speaker", speakers)).sort("_draw")
     enrols = pl.col("recording") == pl.col("recording").first().over("speaker")
     place = pl.int_range(pl.len()).over("speaker")
-    enrolment = chosen.filter(enrols).filter(place < _ENROLLING).with_columns(model="speaker")
-    tests = chosen.filter(~enrols).filter(place < _TESTS)
+    enrolment = chosen.filter(enrols).filter(place < _MAX_ENROLLING).with_columns(model="speaker")
+    tests = chosen.filter(~enrols).filter(place < _MAX_TESTS)
     if source.gallery:  # which is drawn from these, and needs no pairs
         return replace(imported, lists={"enroll": enrolment.select("model", "session"), "trials": tests})
     trials = _trials(enrolment, tests)
     if trials["label"].n_unique() < 2:
         note = "Drew no protocol: it takes two speakers of a gender with two recordings each, and two more to train."
         return replace(imported, notes=(*imported.notes, note))
-    # The other party to an evaluated call is heard in it too.
+    # The other party to an evaluated call is audible in it too.
     free = ~among("recording", chosen["recording"]) & pl.col("speaker").is_not_null()
     role = table.select(roles(free & pl.col("role").ne_missing("eval"))).to_series()
     lists = {"enroll": enrolment.select("model", "session").sort("model", "session"), "trials": trials}
@@ -46,7 +50,7 @@ def with_protocol(imported: Imported, source: Source) -> Imported:
 
 
 def with_gallery(imported: Imported, source: Source) -> Imported:
-    """An open-set task: some enrolled speakers form a gallery, and the rest are strangers or train, half and half."""
+    """Draw an open-set task: some enrolled speakers form a gallery, half the rest are strangers, and half train."""
     if "enroll" not in imported.lists:
         raise SupervoxError(f"A gallery is drawn from an enrolment list, and {source.root} has none")
     table = _with_origins(imported.sessions, source.seed).drop_nulls("speaker")
@@ -54,11 +58,11 @@ def with_gallery(imported: Imported, source: Source) -> Imported:
     tests = imported.lists.get("trials", table.filter(~among("session", imported.lists["enroll"]["session"])))
     tested = table.filter(among("session", tests["session"]))
     size = min(source.gallery or 0, pl.concat([tested["speaker"], enrolment["speaker"]]).n_unique() // 2)
-    if (gallery := _in_turn(enrolment, source.seed).head(size)).is_empty():
+    if (gallery := _shuffled_speakers(enrolment, source.seed).head(size)).is_empty():
         raise SupervoxError(f"A gallery needs known speakers with two recordings each, and {source.root} has too few")
     enrolment = enrolment.filter(among("speaker", gallery), pl.col("model") == pl.col("model").min().over("speaker"))
     others = table.filter(~among("speaker", gallery)).select("speaker", "gender").unique("speaker")
-    others = others.join(_in_turn(others, source.seed).to_frame().with_row_index("_turn"), on="speaker")
+    others = others.join(_shuffled_speakers(others, source.seed).to_frame().with_row_index("_turn"), on="speaker")
     turn = pl.col("_turn").rank("ordinal").over("gender", among("speaker", tested["speaker"]))
     training = others.filter(turn % 2 == 1)["speaker"]
     used = table.filter(among("session", enrolment["session"]))["recording"]
@@ -75,33 +79,29 @@ def with_gallery(imported: Imported, source: Source) -> Imported:
 
 
 def _with_origins(sessions: pl.DataFrame, seed: int) -> pl.DataFrame:
-    absent = [pl.lit(None, pl.String).alias(name) for name in ("speaker", "recording") if name not in sessions.columns]
-    return sessions.with_columns(absent).with_columns(
+    return with_absent_columns(sessions, "speaker", "recording").with_columns(
         pl.col("gender").fill_null(""),
         recording=pl.coalesce("recording", "path"),
-        _draw=_draws(sessions["session"], seed),
+        _draw=draws(sessions["session"], f"protocol {seed}"),
     )
 
 
-def _draws(names: pl.Series, seed: int) -> pl.Series:
-    return pl.Series([fraction(f"protocol {seed}:{name}") for name in names], dtype=pl.Float64)
-
-
-def _in_turn(sessions: pl.DataFrame, seed: int) -> pl.Series:
-    """The speakers in a random order, a pair of each gender at a time."""
+def _shuffled_speakers(sessions: pl.DataFrame, seed: int) -> pl.Series:
+    """Put the speakers in a random order, a pair of each gender at a time."""
     speakers = sessions.group_by("speaker").agg(pl.col("gender").max())
-    speakers = speakers.with_columns(_draw=_draws(speakers["speaker"], seed))
+    speakers = speakers.with_columns(_draw=draws(speakers["speaker"], f"protocol {seed}"))
     return speakers.sort((pl.col("_draw").rank("ordinal").over("gender") - 1) // 2, "gender", "_draw")["speaker"]
 
 
 def _trials(enrolment: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
     models = enrolment.unique("model", keep="first", maintain_order=True)
     models = models.select(
-        "model", "gender", heard="recording", _group=pl.int_range(pl.len()).over("gender") // _MAX_IMPOSTORS
+        "model", "gender", enrolled="recording", _group=pl.int_range(pl.len()).over("gender") // _MAX_IMPOSTORS
     )
     tests = tests.select("session", "speaker", "recording").join(
         models.select("gender", "_group", speaker="model"), on="speaker"
     )
-    trials = models.join(tests, on=["gender", "_group"]).filter(pl.col("heard") != pl.col("recording"))
-    label = pl.when(pl.col("model") == pl.col("speaker")).then(pl.lit("target")).otherwise(pl.lit("nontarget"))
-    return trials.select("model", "session", label=label).sort("model", "session")
+    trials = models.join(tests, on=["gender", "_group"]).filter(pl.col("enrolled") != pl.col("recording"))
+    return trials.select("model", "session", label=as_label(pl.col("model") == pl.col("speaker"))).sort(
+        "model", "session"
+    )

@@ -21,17 +21,22 @@ class Cut:
 
 
 def parse_entry(entry: str) -> Cut:
-    """Raises ValueError with the cause. Changes of rate or coding are dropped, since a recipe sets its own."""
+    """Find the part of a file that an entry reads, or raise ValueError with the cause.
+
+    Changes of rate or coding are dropped, since a recipe sets its own.
+    """
     if not entry.endswith("|"):
         if re.search(r":\d+$", entry):
             raise ValueError("audio inside a Kaldi archive cannot be read")
         return Cut(entry)
     words = shlex.shlex(entry, posix=True, punctuation_chars=True)
     words.whitespace_split, words.commenters = True, ""
-    cut, stage = None, list[str]()
+    cut = None
+    stage: list[str] = []
     for word in words:
         if word == "|":
-            cut, stage = _run(stage, cut), []
+            cut = _interpret(stage, cut)
+            stage = []
         elif re.fullmatch(r"[;&<>()|]+", word) or re.search("[$`]", word):
             raise ValueError(f"the command needs a shell, for {word}")
         else:
@@ -41,7 +46,7 @@ def parse_entry(entry: str) -> Cut:
     return cut
 
 
-def _run(stage: list[str], piped: Cut | None) -> Cut:
+def _interpret(stage: list[str], piped: Cut | None) -> Cut:
     program, arguments = posixpath.basename("".join(stage[:1])), stage[1:]
     try:
         if program == "sox":
@@ -62,8 +67,13 @@ def _sph2pipe(arguments: list[str]) -> Cut:
     if options.get("-c", "1") not in _SIDES:
         raise ValueError("sph2pipe's channel must be 1 or 2")
     start, _, end = options.get("-t", options.get("-s", "")).partition(":")
-    times = (_time(each) if each else None for each in (start, end))
-    return Cut(_only(files), _SIDES.get(options.get("-c", "")), next(times), next(times), "-s" in options)
+    return Cut(
+        _only(files),
+        side=_SIDES.get(options.get("-c", "")),
+        start=_time(start) if start else None,
+        end=_time(end) if end else None,
+        in_samples="-s" in options,
+    )
 
 
 def _sox(arguments: list[str], piped: Cut | None) -> Cut:
@@ -88,7 +98,8 @@ def _effects(text: str, cut: Cut) -> Cut:
             cut = replace(cut, side=_SIDES[found[1]])
         elif (found := re.match(r"trim ([\d.]+) (?:(=?)([\d.]+) )?", text)) and (cut.start, cut.end) == (None, None):
             start = _time(found[1])
-            cut = replace(cut, start=start, end=_time(found[3]) + start * (not found[2]) if found[3] else None)
+            origin = 0 if found[2] == "=" else start  # without the sign, the second time is a length
+            cut = replace(cut, start=start, end=origin + _time(found[3]) if found[3] else None)
         elif not (found := re.match(r"rate (-\w )*[\d.]+k? |dither |channels 1 ", text)):
             raise ValueError(f"sox's effect {text.split()[0]} changes the audio")
         text = text[found.end() :]

@@ -1,4 +1,4 @@
-"""Who speaks in a NIST release's sessions, and through what, from whichever keys it has."""
+"""The speakers and channel types of a NIST release's sessions, from whichever keys it has."""
 
 import re
 
@@ -18,22 +18,22 @@ _COLUMNS = dict.fromkeys(("session", "speaker", "gender", "segment", "side"), pl
 
 
 def known_speakers(release: Release, training: pl.DataFrame) -> pl.DataFrame:
-    """`session` and `speaker`, most trusted first. Speakers keep NIST's numbers, which recur across years."""
-    tree, found = release.tree, [pl.DataFrame(schema=_COLUMNS)]
+    """List `session` and `speaker`, most trusted first. Speakers keep NIST's numbers, which recur across years."""
+    found = [pl.DataFrame(schema=_COLUMNS)]
     for pattern, layout in _MODEL_KEYS.items():
-        for path in tree.named(pattern):
+        for path in release.tree.named(pattern):
             condition = re.sub(pattern, r"\1", path.rpartition("/")[2].lower())
-            models = read_fields(tree.root / path, layout, CELL).filter(pl.col("speaker") != "NOT_SCORED")
+            models = read_fields(release.tree.root / path, layout, CELL).filter(pl.col("speaker") != "NOT_SCORED")
             found.append(training.filter(condition=condition).join(models, on="model").select("session", "speaker"))
     found.append(_test_sides(release).select("session", "speaker"))
     for pattern, layout in _SPEAKER_LISTS.items():
-        if location := tree.one(pattern):
+        if location := release.tree.one(pattern):
             found += [_of_year(release, read_fields(location, layout), pattern)]
     return pl.concat(found, how="diagonal")
 
 
 def channels(release: Release, sessions: pl.DataFrame, enrolment: pl.DataFrame, trials: pl.DataFrame) -> pl.Expr:
-    """`tel` or `mic`, and null where the release does not say."""
+    """Give each session's channel type: `tel`, `mic`, or null where the release does not say."""
     tel, mic = pl.lit("tel"), pl.lit("mic")
     if release.options.format != "sre08":
         named = pl.concat_str("folder", "condition", pl.col("path").str.extract("(.*)/"), ignore_nulls=True)
@@ -46,7 +46,7 @@ def channels(release: Release, sessions: pl.DataFrame, enrolment: pl.DataFrame, 
     if "c8" in trials.columns:
         for found, of_models, of_tests in ((microphones, "1-4", "1235"), (telephones, "5-8", "4678")):
             models, tests = (
-                trials.filter(pl.any_horizontal(pl.col(f"^c[{each}]$") == "Y")) for each in (of_models, of_tests)
+                trials.filter(pl.any_horizontal(pl.col(f"^c[{numbers}]$") == "Y")) for numbers in (of_models, of_tests)
             )
             found += [enrolment.filter(among("model", models["model"]))["session"], tests["session"]]
     for path in release.tree.named(r".*header_info.*train\.csv"):
@@ -54,7 +54,7 @@ def channels(release: Release, sessions: pl.DataFrame, enrolment: pl.DataFrame, 
         for found, kind in ((microphones, "interview"), (telephones, "phonecall")):
             segments = kinds.filter(kind=kind)["file"].str.replace(r"\.sph$", "")
             found.append(sessions.filter(among("segment", segments))["session"])
-    is_mic, is_tel = (among("session", pl.concat(each)) for each in (microphones, telephones))
+    is_mic, is_tel = (among("session", pl.concat(found)) for found in (microphones, telephones))
     return pl.when(is_mic).then(mic).when(is_tel).then(tel).alias("channel")
 
 
