@@ -10,7 +10,7 @@ from peers import Kaldi
 from timing import assert_agree, fastest
 
 from supervox.arrays import ragged
-from supervox.scoring.metrics import SRE08, Roc, surprise
+from supervox.scoring.metrics import SRE08, Roc, cllr_terms
 from supervox.systems.gmm import GmmSettings, GmmUbm
 from supervox.systems.interface import Pairs
 from supervox.systems.space import SupervectorSettings, SupervectorSpace
@@ -67,7 +67,7 @@ def metrics(_work):
     def by_supervox():
         chunks = np.array_split(nontargets, 3)
         hull = Roc.of(targets, chunks).hull()
-        bits = surprise(targets).mean() + sum(surprise(-chunk).sum() for chunk in chunks) / len(nontargets)
+        bits = cllr_terms(targets).mean() + sum(cllr_terms(-chunk).sum() for chunk in chunks) / len(nontargets)
         return hull.equal_error_rate(), hull.costs(SRE08).min(), bits / 2
 
     def by_llreval():

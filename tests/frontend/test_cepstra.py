@@ -9,7 +9,7 @@ from scipy.ndimage import correlate1d
 from scipy.signal import lfilter
 
 from supervox.corpus.audio.synthetic import SyntheticSpeaker, through_channel
-from supervox.frontend._spectra import fft_tables, power_spectra
+from supervox.frontend._cepstra import fft_tables, power_spectra
 from supervox.frontend.cepstra import CepstrumSettings, cepstra, with_derivatives
 
 VARIANTS = [

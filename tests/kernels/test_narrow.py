@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from supervox.kernels.narrow import narrow_product
+from supervox.kernels.products import narrow_product
 
 
 @pytest.mark.parametrize("order", ["C", "F", "strided"])

@@ -4,7 +4,7 @@ import pytest
 
 from supervox.arrays import all_finite
 from supervox.kernels.halves import as_float32
-from supervox.kernels.tiles import multiply, pack_panels
+from supervox.kernels.products import multiply, pack_panels
 
 
 @numba.njit

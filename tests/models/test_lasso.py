@@ -3,7 +3,7 @@ import pytest
 import sklearn.linear_model
 
 from supervox.models import lasso as module
-from supervox.models._feature_sign import _search
+from supervox.models._lasso import _search
 from supervox.models.lasso import Lasso
 from supervox.models.supervectors import unit_length
 

@@ -26,7 +26,7 @@ def halve_resolution(spectra: Array, power: Array) -> None:
 
 @kernel
 def find_pauses(level: Array, live: Array, floor: float) -> Array:
-    """The blocks from which the first stage learns the noise."""
+    """Mark the blocks from which the first stage learns the noise. This is the standard's own VAD."""
     pauses = np.zeros(len(level), np.bool_)
     run = hangover = 0
     for t in range(len(level)):
@@ -46,7 +46,7 @@ def find_pauses(level: Array, live: Array, floor: float) -> Array:
 
 @inlined
 def _replace_by_gains(power: Array, smoothed: Array, noise: Array, cleaned: Array) -> None:
-    """One block's decision-directed gains. `cleaned` carries its magnitudes to the next."""
+    """Compute one block's decision-directed gains. `cleaned` carries its magnitudes to the next."""
     for b in range(BINS):
         magnitude = np.sqrt(smoothed[b])
         speech = _F(0.98) * cleaned[b] + _F(0.02) * max(magnitude - noise[b], _F(0))
@@ -63,14 +63,6 @@ def _smooth(power: Array, previous: Array, smoothed: Array) -> None:
         previous[b] = power[b]
 
 
-@inlined
-def _total(values: Array) -> float:
-    total = _F(0)
-    for value in values:
-        total += value
-    return float(total)
-
-
 @kernel
 def first_gains(power: Array, pauses: Array, noise: Array) -> Array:
     """Overwrite power with gains, given the starting noise magnitudes. Returns each block's cleaned sum."""
@@ -82,7 +74,7 @@ def first_gains(power: Array, pauses: Array, noise: Array) -> Array:
         for b in range(BINS):
             noise[b] = max(noise[b] + share * (np.sqrt(smoothed[b]) - noise[b]), _MIN_NOISE)
         _replace_by_gains(power[t], smoothed, noise, cleaned)
-        sums[t] = _total(cleaned)
+        sums[t] = cleaned.sum()
     return sums
 
 
@@ -100,13 +92,13 @@ def second_gains(power: Array, live: Array, noise_power: Array) -> Array:
             noise_power[b] = known * (_F(1) + share * (factor - _F(1)))
             noise[b] = max(np.sqrt(noise_power[b]), _MIN_NOISE)
         _replace_by_gains(power[t], smoothed, noise, cleaned)
-        sums[t] = _total(noise)
+        sums[t] = noise.sum()
     return sums
 
 
 @kernel
 def factorise(cleaned: Array, noise: Array, live: Array, low_snr: float) -> Array:
-    """How strongly the second stage acts on each block: much in noise, little in speech."""
+    """Find how strongly the second stage acts on each block: much in noise, and little in speech."""
     strengths, strength, last = np.empty(len(cleaned), _F), 0.8, len(cleaned) - 1
     for t in range(len(cleaned)):
         ahead = cleaned[min(t + 2, last)]
@@ -121,7 +113,7 @@ def factorise(cleaned: Array, noise: Array, live: Array, low_snr: float) -> Arra
 
 @kernel
 def apply_taps(signal: Array, taps: Array, filtered: Array) -> None:
-    """Each block through its own symmetric filter. `signal` starts `REACH` samples early."""
+    """Pass each block through its own symmetric filter. `signal` starts `REACH` samples early."""
     for t in range(len(taps)):
         for at in range(t * BLOCK + REACH, (t + 1) * BLOCK + REACH, LANES):
             total = broadcast(taps[t, 0]) * load(signal, at)
@@ -132,7 +124,7 @@ def apply_taps(signal: Array, taps: Array, filtered: Array) -> None:
 
 @kernel
 def remove_offset(samples: Array) -> None:
-    previous = output = 0.0
+    previous = output = 0.0  # SciPy's `lfilter` takes 7 times as long
     for n in range(len(samples)):
         output = (samples[n] - previous) + (1 - 1 / 1024) * output
         previous = samples[n]

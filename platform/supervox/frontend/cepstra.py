@@ -1,4 +1,4 @@
-"""Cepstra and their derivatives, with Kaldi's conventions for frames, filters and scale."""
+"""MFCC, LFCC, PLP and LPCC features and their deltas, with Kaldi's conventions for frames, filters and scale."""
 
 from functools import cache
 from itertools import pairwise
@@ -9,14 +9,12 @@ from pydantic import Field, model_validator
 from scipy import fft
 
 from supervox.arrays import Array
-from supervox.frontend._prediction import all_pole_cepstra
-from supervox.frontend._slopes import derive, integrate
-from supervox.frontend._spectra import fft_tables, power_spectra, sum_bands
+from supervox.frontend._cepstra import all_pole_cepstra, deltas, fft_tables, leaky_integrate, power_spectra, sum_bands
 from supervox.kernels.simd import LANES, aligned_empty, padded
 from supervox.settings import Settings
 
 SILENCE = float(np.finfo(np.float32).eps)
-"""The floor under every energy, on the scale of 16-bit samples."""
+"""This is the floor under every energy, on the scale of 16-bit samples."""
 
 _BLOCK = 512  # frames at a time, so that the spectra stay in cache
 _RASTA_POLE = np.float32(0.98)
@@ -62,57 +60,56 @@ class CepstrumSettings(Settings):
 
     @property
     def dimensions(self) -> int:
-        """Cepstra and their derivatives, less static C0."""
+        """Count the cepstra and their deltas, less static C0."""
         return (1 + self.derivatives) * self.cepstra - 1
 
 
 def cepstra(samples: Array, settings: CepstrumSettings) -> tuple[Array, Array]:
-    """Cepstra (frames, cepstra) from C0 up, and each frame's energy within the band, in dB.
+    """Compute cepstra (frames, cepstra) from C0 up, and each frame's energy within the band, in dB.
 
     `samples` have full scale 1. Only whole windows make frames.
     """
     samples = np.ascontiguousarray(samples, np.float32)
     count = max(0, 1 + (len(samples) - settings.window) // settings.shift)
     taper = (32768 * np.hamming(settings.window)).astype(np.float32)
-    bank, tables = _filter_bank(settings), fft_tables(settings.fft_size)
+    bank = _filter_bank(settings)
     spectra = aligned_empty((_BLOCK // LANES, len(bank), LANES))
     bands = np.empty((padded(count), settings.filters), np.float32)
-    correlations = np.empty((len(bands) * (settings.analysis == "lpcc"), settings.cepstra))
+    correlations = np.empty((len(bands) if settings.analysis == "lpcc" else 0, settings.cepstra))
     for first in range(0, count, _BLOCK):
-        power, rest = spectra[: (len(bands) - first) // LANES], samples[first * settings.shift :]
-        power_spectra(rest, settings.shift, np.float32(settings.preemphasis), taper, *tables, power)
+        power = spectra[: (len(bands) - first) // LANES]
+        rest = samples[first * settings.shift :]
+        power_spectra(
+            rest, settings.shift, np.float32(settings.preemphasis), taper, *fft_tables(settings.fft_size), power
+        )
         sum_bands(power, bank, _spans(settings), bands[first:])
         if settings.analysis == "lpcc":
             correlations[first : first + _BLOCK] = np.concatenate((power + SILENCE).mT @ _lags_of_bins(settings))
     bands, correlations = bands[:count], correlations[:count]
     decibels = 10 * np.log10(np.maximum(bands @ _undo_preemphasis(settings), SILENCE))
     if settings.analysis == "lpcc":
-        return _rasta(_predict(correlations), settings), decibels
+        return _rasta(all_pole_cepstra(correlations), settings), decibels
     logs = _rasta(np.log(np.maximum(bands, SILENCE, out=bands), out=bands), settings)
     if settings.analysis == "plp":  # loudness grows as the cube root of power
-        return _predict(np.exp(logs / np.float32(3)) @ _lags_of_bands(settings)), decibels
-    return logs @ _cosines(settings), decibels
+        return all_pole_cepstra(np.exp(logs / np.float32(3)) @ _lags_of_bands(settings)), decibels
+    return logs @ _dct_matrix(settings), decibels
 
 
 def with_derivatives(static: Array, count: int = 2) -> Array:
-    """Append `count` orders of derivatives over five frames, and drop static C0."""
+    """Append `count` orders of deltas over five frames to (frames, cepstra), and drop static C0."""
     orders = [static, *(np.empty_like(static) for _ in range(count))]
     for values, slopes in pairwise(orders):
-        derive(values, slopes)
+        deltas(values, slopes)
     return np.hstack([static[:, 1:], *orders[1:]])
 
 
-def _predict(correlations: Array) -> Array:
-    all_pole_cepstra(correlations, found := np.empty(correlations.shape, np.float32))
-    return found
-
-
 def _rasta(logs: Array, settings: CepstrumSettings) -> Array:
-    """Hermansky and Morgan's band-pass filter over time, without its delay."""
+    """Apply Hermansky and Morgan's RASTA band-pass filter over time, without its delay, if the settings ask."""
     if not settings.rasta:
         return logs
-    derive(logs, filtered := np.empty_like(logs))
-    integrate(filtered, _RASTA_POLE)
+    filtered = np.empty_like(logs)
+    deltas(logs, filtered)
+    leaky_integrate(filtered, _RASTA_POLE)
     return filtered
 
 
@@ -122,7 +119,7 @@ def _hertz(settings: CepstrumSettings) -> Array:
 
 @cache
 def _filter_bank(settings: CepstrumSettings) -> Array:
-    """Triangles, evenly spaced on the scale, as (FFT bins, filters)."""
+    """Make triangular filters, evenly spaced on the mel or linear scale, as (FFT bins, filters)."""
     hertz = np.r_[settings.low_hz, settings.high_hz, _hertz(settings)]
     low, high, *bins = np.log1p(hertz / 700) if settings.scale == "mel" else hertz
     edges, step = np.linspace(low, high, settings.filters + 2, retstep=True)
@@ -131,13 +128,13 @@ def _filter_bank(settings: CepstrumSettings) -> Array:
 
 @cache
 def _spans(settings: CepstrumSettings) -> Array:
-    """The bins that each filter covers."""
+    """Give the first and the end of the bins that each filter covers, as (filters, 2)."""
     return np.array([(bins[0], bins[-1] + 1) for bins in map(np.flatnonzero, _filter_bank(settings).T)])
 
 
 @cache
 def _lags_of_bands(settings: CepstrumSettings) -> Array:
-    """Hermansky's equal-loudness curve, then the inverse transform with the first and last band repeated."""
+    """Map PLP's bands to autocorrelations, as (filters, cepstra): equal-loudness weights, then the inverse FFT."""
     low, high, count = settings.low_hz, settings.high_hz, settings.filters + 2
     mel = np.geomspace(700 + low, 700 + high, count) - 700
     squares = (mel if settings.scale == "mel" else np.linspace(low, high, count))[1:-1] ** 2
@@ -150,20 +147,20 @@ def _lags_of_bands(settings: CepstrumSettings) -> Array:
 
 @cache
 def _lags_of_bins(settings: CepstrumSettings) -> Array:
-    """The band alone is modelled, as if it were the whole spectrum (Makhoul's selective prediction)."""
+    """Map the band's bins to autocorrelations, as if it were the whole spectrum (Makhoul's selective prediction)."""
     within = (settings.low_hz <= _hertz(settings)) & (_hertz(settings) <= settings.high_hz)
     return np.asarray(fft.irfft(np.eye(len(within))[:, within])[:, : settings.cepstra])
 
 
 @cache
 def _undo_preemphasis(settings: CepstrumSettings) -> Array:
-    """Per filter. Pre-emphasis lifts hiss over voiced sound, which would blur speech detection."""
+    """Give each filter's inverse gain. Pre-emphasis lifts hiss over voiced sound, which would blur the VAD."""
     bank = _filter_bank(settings)
     gains = abs(np.fft.rfft([1, -settings.preemphasis], settings.fft_size)) ** 2
     return np.asarray(bank.sum(0) / (gains @ bank), np.float32)
 
 
 @cache
-def _cosines(settings: CepstrumSettings) -> Array:
+def _dct_matrix(settings: CepstrumSettings) -> Array:
     transform = fft.dct(np.eye(settings.filters), norm="ortho")
     return np.ascontiguousarray(transform[:, : settings.cepstra], np.float32)

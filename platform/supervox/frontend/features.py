@@ -1,4 +1,4 @@
-"""The whole front end."""
+"""Feature extraction: resampling, noise reduction, cepstra, VAD and normalisation."""
 
 from typing import Self
 
@@ -11,7 +11,7 @@ from supervox.errors import AudioError
 from supervox.frontend import wiener
 from supervox.frontend.cepstra import CepstrumSettings, cepstra, with_derivatives
 from supervox.frontend.normalise import Normalisation, normalise
-from supervox.frontend.speech import SpeechSettings, detect_speech, within
+from supervox.frontend.vad import SpeechSettings, detect_speech, within
 
 _LOUDEST = 1e5  # times full scale; beyond it, energies overflow float32
 
@@ -42,7 +42,7 @@ class FrontEnd(CepstrumSettings):
         return samples
 
     def extract(self, samples: Array, rate: int, marks: Array | None = None) -> Array:
-        """The speech frames of mono samples at any rate, as (frames, dimensions).
+        """Extract the speech frames of mono samples at any rate, as (frames, dimensions).
 
         They are rounded to float16, as stored, so that every route to a score sees the same frames.
         `marks` are spans of speech from elsewhere, as (spans, 2) in seconds from the first sample.

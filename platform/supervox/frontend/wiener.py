@@ -33,7 +33,7 @@ _QUIET_SHARE = 0.15
 
 
 def reduce_noise(samples: Array) -> Array:
-    """Filtered samples, aligned with the input and at its scale (full scale 1)."""
+    """Return the filtered samples, aligned with the input and at its scale (full scale 1)."""
     count = -(-len(samples) // BLOCK)
     signal = np.zeros(_LEAD + count * BLOCK + _WINDOW, np.float32)
     signal[_LEAD : _LEAD + len(samples)] = samples
@@ -84,7 +84,7 @@ def _filter(signal: Array, taps: Array) -> Array:
 
 @cache
 def gains_to_taps() -> Array:
-    """Mel smoothing, the mel-warped inverse DCT and the taper, as one matrix of (bins, taps 0 to 8)."""
+    """Join mel smoothing, the mel-warped inverse DCT and the taper in one matrix of (bins, taps 0 to 8)."""
     spacing = RATE / 2 / (BINS - 1)
     centres = np.round(700 * np.expm1(np.linspace(0, np.log1p(RATE / 2 / 700), 25)) / spacing)
     bands = np.array([np.interp(np.arange(BINS), centres, peak) for peak in np.eye(len(centres))])

@@ -21,7 +21,7 @@ from supervox.kernels.jit import inlined
 
 LANES = 16
 STRIP = 3 * LANES
-"""The columns that a kernel holds in registers at once: enough for a 47-dimensional frame."""
+"""A kernel holds this many columns in registers at once, which is enough for a 47-dimensional frame."""
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
@@ -44,7 +44,7 @@ def padded(size: int, multiple: int = LANES) -> int:
 
 
 def aligned_empty(shape: tuple[int, ...]) -> Array:
-    """A float32 array that starts on a cache line, so that no load of lanes straddles two."""
+    """Allocate a float32 array that starts on a cache line, so that no load of lanes straddles two."""
     spare = np.empty(math.prod(shape) + LANES, np.float32)
     first = -spare.ctypes.data // 4 % LANES
     return spare[first : first + math.prod(shape)].reshape(shape)
@@ -78,7 +78,7 @@ def _is_float32_buffer(array: Any) -> bool:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load(_typing: Any, array: Any, offset: Any) -> Any:
-    """The lanes at a flat offset of a C-ordered float32 array."""
+    """Load the lanes at a flat offset of a C-ordered float32 array."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=4, typ=_FLOATS)
@@ -151,7 +151,7 @@ def bits_where_greater(builder: Any, a: Any, b: Any) -> Any:
 
 @_operation(types.intp, types.uint64)
 def lowest_bit(builder: Any, bits: Any) -> Any:
-    """The position of the lowest set bit, or 64 if there is none."""
+    """Return the position of the lowest set bit, or 64 if there is none."""
     return builder.cttz(bits, cgutils.false_bit)
 
 
@@ -162,21 +162,21 @@ def count_bits(builder: Any, bits: Any) -> Any:
 
 @_operation(_lanes, _lanes, _lanes)
 def _add_to_exponent(builder: Any, value: Any, rounded: Any) -> Any:
-    """value * 2 ** n, where the low bits of `rounded` hold the whole number n."""
-    value, rounded = (builder.bitcast(each, _INTEGERS) for each in (value, rounded))
+    """Return value * 2 ** n, where the low bits of `rounded` hold the whole number n."""
+    value, rounded = (builder.bitcast(lanes, _INTEGERS) for lanes in (value, rounded))
     return builder.bitcast(builder.add(value, builder.shl(rounded, _INTEGERS([23] * LANES))), _FLOATS)
 
 
 @_operation(_counters, _counters, _lanes)
 def add_exponent(builder: Any, counters: Any, positive: Any) -> Any:
-    """counters + floor(log2(positive))"""
+    """Return counters + floor(log2(positive))."""
     biased = builder.lshr(builder.bitcast(positive, _INTEGERS), _INTEGERS([23] * LANES))
     return builder.add(counters, builder.sub(biased, _INTEGERS([127] * LANES)))
 
 
 @_operation(_lanes, _lanes)
 def mantissa(builder: Any, positive: Any) -> Any:
-    """What is left, from 1 to 2, without the exponent."""
+    """Return what is left, from 1 to 2, without the exponent."""
     fraction = builder.and_(builder.bitcast(positive, _INTEGERS), _INTEGERS([2**23 - 1] * LANES))
     return builder.bitcast(builder.or_(fraction, _INTEGERS([127 << 23] * LANES)), _FLOATS)
 
@@ -188,7 +188,7 @@ def zero_counters(_builder: Any) -> Any:
 
 @_operation(_counters, _counters, _lanes, _lanes)
 def add_sign(builder: Any, counters: Any, a: Any, b: Any) -> Any:
-    """counters + sign(a - b)"""
+    """Return counters + sign(a - b)."""
     above, below = (builder.sext(builder.fcmp_ordered(sign, a, b), _INTEGERS) for sign in "><")
     return builder.add(builder.sub(counters, above), below)
 
@@ -210,7 +210,7 @@ _define_operator(operator.mul, "fmul")
 
 @inlined
 def exp2(x: Any) -> Any:
-    """2 ** x in each lane, for x from -125 to 126, to a relative error of 3e-7."""
+    """Return 2 ** x in each lane, for x from -125 to 126, to a relative error of 3e-7."""
     rounded = x + broadcast(1.5 * 2**23)  # too large to keep a fraction
     rest = x - (rounded - broadcast(1.5 * 2**23))
     # Chebyshev fit on [-0.5, 0.5]

@@ -35,7 +35,7 @@ class GpuMixture:
         self._centre = cupy.asarray(centre)
 
     def accumulate(self, blocks: Iterable[Array], columns: int) -> tuple[Array, float]:
-        """Each component's posterior-weighted sums of so many columns of [1, x, x * x], and the log2 likelihood."""
+        """Return the Baum-Welch sums of so many columns of [1, x, x * x] per component, and the log2 likelihood."""
         components, width = self._coefficients.shape[0], padded(columns, 8)
         sums, likelihood = cupy.zeros((components, width), dtype=cupy.float64), cupy.zeros((), dtype=cupy.float64)
         for frames in _steps(blocks, _HELD_SCORES // components):
@@ -44,7 +44,8 @@ class GpuMixture:
             _expand[count, frames.shape[1]](cupy.asarray(frames), self._centre, pieces)
             with _tensor_cores():
                 scores = cupy.reshape(pieces, (count, -1)) @ self._coefficients.T
-            _to_posteriors[count, _WARP](scores, likelihoods := cupy.empty(count, dtype=cupy.float32))
+            likelihoods = cupy.empty(count, dtype=cupy.float32)
+            _to_posteriors[count, _WARP](scores, likelihoods)
             sums += scores.T @ (pieces[:, 0, :width] + pieces[:, 1, :width])
             likelihood += cupy.sum(likelihoods, dtype=cupy.float64)
             del scores  # or the next step would hold two
@@ -73,7 +74,7 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):  # CuPy c
 
 @_rawkernel  # type: ignore[untyped-decorator]
 def _expand(frames: Tensor, centre: Tensor, pieces: Tensor) -> None:
-    """Each frame's [1, x, x * x] as its rest, its coarse piece and its coarse piece again. A thread takes one value."""
+    """Write each frame's [1, x, x * x] as its rest, and then its coarse piece twice. A thread takes one value."""
     t, d, dimensions = np.int32(jit.blockIdx.x), np.int32(jit.threadIdx.x), np.int32(frames.shape[1])
     x = frames[t, d] - centre[d]
     power = x
@@ -89,7 +90,7 @@ def _expand(frames: Tensor, centre: Tensor, pieces: Tensor) -> None:
 
 @_rawkernel  # type: ignore[untyped-decorator]
 def _to_posteriors(scores: Tensor, likelihoods: Tensor) -> None:
-    """In place. A warp takes one frame, whose scores stay in the cache from the first pass to the third."""
+    """Turn scores into posteriors in place. A warp takes one frame, whose scores stay in the cache throughout."""
     t, lane, components = np.int32(jit.blockIdx.x), np.int32(jit.threadIdx.x), np.int32(scores.shape[1])
     top = scores[t, lane]
     for first in range(0, components, 2 * _WARP):

@@ -38,7 +38,7 @@ def _first_at_least(values: Array, penalties: Array, sign: np.float32, level: np
 
 @inlined
 def _descend(gram: Array, gradient: Array, mixture: Array, size: int, tolerance: np.float32) -> bool:
-    """SMO: move weight from the worst member of the mixture to the best point, until all tie."""
+    """Run SMO: move weight from the worst member of the mixture to the best point, until all tie."""
     width = len(gradient)
     absent, weightless = np.empty(width, np.float32), np.empty(width, np.float32)
     for i in range(width):
@@ -120,7 +120,7 @@ def nearest_in_hull(gram: Array, products: Array, order: Array, scale: np.float3
 
 @kernel
 def subtract_weighted_rows(weights: Array, rows: Array, result: Array) -> None:
-    """result -= weights @ rows, at a cost that follows the number of non-zero weights."""
+    """Subtract `weights @ rows` from `result`, at a cost that follows the number of non-zero weights."""
     starts, used = np.zeros(len(weights) + 1, np.intp), np.zeros(len(rows), np.intp)
     offsets, factors = np.empty(weights.size, np.uint32), np.empty(weights.size, np.float32)
     for i in range(len(weights)):
@@ -130,22 +130,19 @@ def subtract_weighted_rows(weights: Array, rows: Array, result: Array) -> None:
                 offsets[end], factors[end], used[j] = j * STRIP, -weights[i, j], 1
                 end += 1
         starts[i + 1] = end
-    in_use, width = np.empty(len(rows), np.intp), rows.shape[1]
-    count = 0
-    for j in range(len(rows)):
-        in_use[count] = j
-        count += used[j]
+    in_use = used.nonzero()[0]
+    width = rows.shape[1]
     whole = width - width % STRIP
     packed = np.empty(len(rows) * STRIP, np.float32)  # one strip of each row in use, to stay in cache
     for strip in range(0, whole, STRIP):
-        for j in in_use[:count]:
+        for row in in_use:
             for lane in range(0, STRIP, LANES):
-                store(packed, j * STRIP + lane, load(rows, j * width + strip + lane))
+                store(packed, row * STRIP + lane, load(rows, row * width + strip + lane))
         for i in range(len(weights)):
             at = i * width + strip
             for lane in range(STRIP, 2 * STRIP, LANES):  # the next strip, of this row and of a share of the others
                 prefetch(result, at + lane)
-                for k in range(i, count, len(weights)):
+                for k in range(i, len(in_use), len(weights)):
                     prefetch(rows, in_use[k] * width + strip + lane)
             a, b, c = load(result, at), load(result, at + LANES), load(result, at + 2 * LANES)
             for k in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):

@@ -50,7 +50,7 @@ def pack_models(
 
 @kernel
 def group_by_component(components: Array, log_posteriors: Array, count: int) -> tuple[Array, Array, Array]:
-    """Where each component's run starts, and the runs' frames and log2 posteriors.
+    """Return where each component's run starts, and the runs' frames and log2 posteriors.
 
     Runs are padded to a multiple of `_TOGETHER`, and the last by `_AHEAD` more, with the frame past the last.
     """
@@ -62,9 +62,8 @@ def group_by_component(components: Array, log_posteriors: Array, count: int) -> 
     for c in range(count):
         starts[c + 1] = starts[c] + (ends[c + 1] + _TOGETHER - 1) // _TOGETHER * _TOGETHER
         ends[c] = starts[c]
-    frames, bits = np.empty(starts[count] + _AHEAD, np.uint32), np.zeros(starts[count], np.float32)
-    for at in range(len(frames)):
-        frames[at] = len(components)
+    frames = np.full(starts[count] + _AHEAD, len(components), np.uint32)
+    bits = np.zeros(starts[count], np.float32)
     for t in range(len(components)):
         for n in range(components.shape[1]):
             c = components[t, n]

@@ -21,18 +21,19 @@ def unpack(packed: Tensor, size: int) -> Tensor:
 
 
 def solve(packed: Tensor, right: Tensor) -> Tensor:
-    """For right-hand sides of shape (matrices, size, columns)."""
+    """Solve each packed matrix's system, for right-hand sides of shape (matrices, size, columns)."""
     size = right.shape[1]
     if devices.current() is not devices.CPU:
         return devices.current().xp.linalg.solve(unpack(packed, size), right)
-    return np.array([lapack.spotrs(_factor(one, size), each)[0] for one, each in zip(packed, right, strict=True)])
+    return np.array([lapack.spotrs(_factor(a, size), b)[0] for a, b in zip(packed, right, strict=True)])
 
 
 def gaussian_moments(precisions: Tensor, linear: Tensor) -> tuple[Tensor, Tensor, float]:
-    """Each Gaussian's mean and packed second moment about zero, and the sum of the precisions' log determinants."""
+    """Return each Gaussian's mean and packed second moment about zero, and the precisions' total log determinant."""
     xp, size = devices.current().xp, linear.shape[1]
     if devices.current() is not devices.CPU:
-        covariances = xp.linalg.inv(whole := unpack(precisions, size))
+        whole = unpack(precisions, size)
+        covariances = xp.linalg.inv(whole)
         means = (covariances @ linear[:, :, None])[:, :, 0]
         volume = float(xp.sum(xp.linalg.slogdet(whole)[1]))
         return means, pack(covariances + means[:, :, None] * means[:, None, :]), volume
@@ -47,7 +48,7 @@ def gaussian_moments(precisions: Tensor, linear: Tensor) -> tuple[Tensor, Tensor
 
 
 def _factor(packed: Array, size: int) -> Array:
-    """Cholesky's. NumPy's own would widen to float64, and its solvers use LU."""
+    """Return the Cholesky factor. NumPy's own would widen to float64, and its solvers use LU."""
     factor, failure = lapack.spotrf(lapack.stpttr(size, packed)[0], overwrite_a=True, clean=False)
     if failure:
         raise np.linalg.LinAlgError("a precision matrix is not positive definite")
@@ -56,7 +57,7 @@ def _factor(packed: Array, size: int) -> Array:
 
 @cache
 def _places(size: int) -> tuple[Array, Array]:
-    """Where each packed value lies in the whole matrix, and the other way round."""
+    """Return where each packed value lies in the whole matrix, and the other way round."""
     rows, columns = np.tril_indices(size)
     inverse = np.empty((size, size), np.intp)
     inverse[rows, columns] = inverse[columns, rows] = np.arange(len(rows))

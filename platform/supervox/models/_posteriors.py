@@ -1,4 +1,4 @@
-"""The E-step's inner loops: one matrix product per block of frames, then sums over few components."""
+"""The Baum-Welch statistics' inner loops: one matrix product per block of frames, then sums over few components."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.kernels.jit import inlined, kernel
+from supervox.kernels.products import PANEL, ROWS, multiply
 from supervox.kernels.simd import (
     LANES,
     STRIP,
@@ -21,7 +22,6 @@ from supervox.kernels.simd import (
     store,
     sum_of_lanes,
 )
-from supervox.kernels.tiles import PANEL, ROWS, multiply
 
 GROUP = PANEL
 """Components are padded to a multiple of this, which is also one 64-bit mask."""

@@ -1,4 +1,4 @@
-"""Training a mixture: the M-step, and growth by splitting."""
+"""EM training of a GMM, such as the universal background model (UBM): the M-step, and growth by splitting."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class PassReport:
 
 
 def maximise(gmm: Gmm, moments: Moments, variance_floor: float, rng: np.random.Generator) -> tuple[Gmm, PassReport]:
-    """The M-step. The floor is a fraction of each dimension's overall variance.
+    """Take the M-step. The variance floor is a fraction of each dimension's overall variance.
 
     A component that holds almost no frames is dropped, and a heavy one is split in its place.
     """

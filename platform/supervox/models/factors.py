@@ -1,4 +1,4 @@
-"""Factor analysis of a mixture's statistics: a session's means are the UBM's plus loadings @ w, with w ~ N(0, I).
+"""Factor analysis of Baum-Welch statistics: a session's means are the UBM's plus loadings @ w, with w ~ N(0, I).
 
 Trained on statistics as they are, the loadings span the total variability and w is the i-vector (Dehak et al.
 2011). Trained on statistics about each speaker's own means, they span the session variability of ISV
@@ -25,7 +25,7 @@ _RIDGE = 1e-3  # frames, so that a component that saw none gets no loadings
 
 @dataclass(frozen=True, eq=False)
 class FactorMoments:
-    """Sums over sessions. Second moments are packed."""
+    """The E-step's accumulators, summed over sessions. Second moments are packed."""
 
     sessions: int
     frames: float
@@ -55,19 +55,19 @@ class Factors:
         return int(self.loadings.shape[2])
 
     def means(self, count: Array, centred: Array) -> Array:
-        """Each session's expected w."""
+        """Return each session's posterior mean of w, such as its i-vector, as (sessions, rank)."""
         precisions, linear, _ = self._posteriors(count, centred)
         return devices.current().fetch(solve(precisions, linear[:, :, None])[:, :, 0])
 
     def compensate(self, count: Array, centred: Array, relevance: float) -> Array:
-        """`centred` less each session's own offsets. The speaker's, which MAP would find, are integrated out."""
+        """Take each session's own offsets from `centred`. The speaker's, which MAP finds, are integrated out."""
         trust = np.float32(relevance) / (count + np.float32(relevance))
         factors = self.means(count * trust, centred * trust[:, :, None])
         offsets = devices.product(factors, self.loadings.reshape(-1, self.rank).T).reshape(centred.shape)
         return np.asarray(centred - count[:, :, None] * offsets * self._deviations)
 
     def moments(self, count: Array, centred: Array) -> FactorMoments:
-        """The E-step."""
+        """Take the E-step."""
         device = devices.current()
         precisions, linear, whitened = self._posteriors(count, centred)
         means, seconds, log_volume = gaussian_moments(precisions, linear)
@@ -81,7 +81,7 @@ class Factors:
         )
 
     def maximise(self, moments: FactorMoments) -> Self:
-        """The M-step, and then a change of basis that keeps the prior standard, which speeds EM greatly."""
+        """Take the M-step, and then a minimum-divergence step, which keeps the prior standard and speeds EM."""
         device, rank = devices.current(), self.rank
         prior = device.xp.linalg.cholesky(unpack(device.put(moments.second[None] / moments.sessions), rank)[0, ...])
         basis, cross = device.xp.astype(prior, device.xp.float32), moments.cross.reshape(self.loadings.shape)
@@ -93,7 +93,7 @@ class Factors:
         return type(self)(self.ubm, loadings)
 
     def _posteriors(self, count: Array, centred: Array) -> tuple[Tensor, Tensor, Tensor]:
-        """The packed precision and the linear term of each w, and the whitened statistics."""
+        """Return the packed precision and the linear term of each w, and the whitened statistics."""
         device, (loadings, squares) = devices.current(), self._resident
         whitened = device.xp.reshape(device.put(centred) / device.put(self._deviations), (len(count), -1))
         precisions = device.put(count) @ squares
@@ -109,7 +109,7 @@ class Factors:
 
     @cached_property
     def _resident(self) -> tuple[Tensor, Tensor]:
-        """The loadings, and each component's packed product with itself."""
+        """Keep the loadings on the device, with each component's packed product with itself."""
         device = devices.current()
         loadings = device.put(self.loadings)
         squares = device.xp.empty((len(self.loadings), self.rank * (self.rank + 1) // 2), dtype=loadings.dtype)
@@ -120,5 +120,5 @@ class Factors:
 
 
 def about_speaker(count: Array, centred: Array, relevance: float) -> Array:
-    """One speaker's `centred`, less the offsets that all their sessions share."""
+    """Take from one speaker's `centred` the MAP offsets that all their sessions share."""
     return np.asarray(centred - count[:, :, None] * map_offsets(count.sum(0), centred.sum(0), relevance))

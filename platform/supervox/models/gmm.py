@@ -1,4 +1,4 @@
-"""Mixtures of diagonal Gaussians, and the statistics that frames give under them."""
+"""Gaussian mixture models (GMMs) with diagonal covariances, and the Baum-Welch statistics of frames under them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ import numpy as np
 from supervox import devices
 from supervox.arrays import Array
 from supervox.kernels.halves import as_float32
+from supervox.kernels.products import pack_panels
 from supervox.kernels.simd import STRIP, padded
-from supervox.kernels.tiles import pack_panels
 from supervox.models._posteriors import GROUP, accumulate, choose_top
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _STEP_FRAMES = 1 << 14  # widened to float32 at a time
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Posterior-weighted sums of frames, taken about the mixture's centre, in float64."""
+    """Baum-Welch statistics of orders zero to two, taken about the mixture's centre, in float64."""
 
     count: Array  # (components,)
     first: Array  # (components, dimensions)
@@ -46,33 +46,36 @@ class Gmm:
 
     @cached_property
     def centre(self) -> Array:
-        """The overall mean. Frames are taken about it, so that an offset costs no precision."""
+        """Return the overall mean. Frames are taken about it, so that an offset costs no precision."""
         return np.asarray(self.weights @ self.means, np.float32)
 
     def moments(self, frames: Array | Iterable[Array]) -> Moments:
-        """The E-step over frames of shape (frames, dimensions), or over blocks of them."""
+        """Take the E-step over frames of shape (frames, dimensions), or over blocks of them."""
         sums, log_likelihood = self._accumulate([frames] if isinstance(frames, np.ndarray) else frames, orders=2)
         first, second = np.hsplit(sums[:, 1:], 2)
         return Moments(sums[:, 0], first, second, log_likelihood)
 
     def statistics(self, frames: Array) -> tuple[Array, Array]:
-        """Each component's count, and its sum of frames less its mean, in float32."""
+        """Return the zeroth-order and the centred first-order Baum-Welch statistics of (frames, dimensions).
+
+        They are float32, of shapes (components,) and (components, dimensions).
+        """
         sums, _ = self._accumulate([frames], orders=1)
         count = sums[:, 0]
         centred = sums[:, 1:] - count[:, None] * self._offsets
         return count.astype(np.float32), centred.astype(np.float32)
 
     def mean_log_likelihood(self, frames: Array) -> float:
-        """Per frame, in nats."""
+        """Return the log-likelihood of (frames, dimensions) per frame, in nats."""
         return self._accumulate([frames], orders=1)[1] / len(frames)
 
     def top_components(self, frames: Array, count: int) -> tuple[Array, Array]:
-        """Each frame's likeliest components, and their log posteriors among themselves."""
+        """Select each frame's likeliest Gaussians, with their log posteriors among themselves, as (frames, count)."""
         shape = len(frames), min(count, len(self.weights))
         best, bits = np.zeros(shape, np.uint16), np.full(shape, np.nan, np.float32)
         choose_top(as_float32(self._checked(frames)), self.centre, self._panels, best, bits)
         nats = bits * np.float32(np.log(2))
-        totals = np.exp(nats) @ np.ones(shape[1], np.float32)
+        totals = np.exp(nats) @ np.ones(shape[1], np.float32)  # SciPy's `log_softmax` takes 9 times as long
         if not np.isfinite(totals).all():
             raise ValueError("frames must be finite")
         return best, nats - np.log(totals)[:, None]
@@ -88,7 +91,7 @@ class Gmm:
 
     @cached_property
     def _coefficients(self) -> Array:
-        """The log2 joint densities as a linear map of [1, x, x * x]."""
+        """Express the log2 joint densities as a linear map of [1, x, x * x]."""
         components, dimensions = self.means.shape
         precisions = 1 / self.variances
         spread = np.log(2 * np.pi * self.variances) + self._offsets**2 * precisions
@@ -108,7 +111,7 @@ class Gmm:
         return GpuMixture(self.centre, self._coefficients)
 
     def _accumulate(self, blocks: Iterable[Array], orders: int) -> tuple[Array, float]:
-        """Each component's sums of 1, x and perhaps x * x, side by side."""
+        """Return each component's sums of 1, x and perhaps x * x side by side, and the log-likelihood."""
         components, columns = len(self.weights), 1 + orders * len(self.centre)
         blocks = map(self._checked, blocks)
         if devices.current() is devices.CPU:

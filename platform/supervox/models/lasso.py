@@ -11,8 +11,7 @@ import numpy as np
 
 from supervox.arrays import Array
 from supervox.errors import SupervoxError
-from supervox.models._feature_sign import solve_lasso
-from supervox.models._group_lasso import solve_group_lasso
+from supervox.models._lasso import solve_group_lasso, solve_lasso
 
 _NEWCOMERS = 256  # atoms that join a signal's working set in one round, or as many as are in use
 
@@ -36,11 +35,11 @@ class Lasso:
         return 1e-4 * self.penalty + 2e-6
 
     def units(self, starts: Array) -> Array:
-        """The starts of the runs of atoms that are used or unused together."""
+        """Return the starts of the runs of atoms that are used or unused together."""
         return starts if self.grouped else np.arange(starts[-1] + 1)
 
     def solve(self, gram: Array, products: Array, starts: Array, guess: Array | None = None) -> Codes:
-        """From inner products alone. `gram` may have further rows and columns, which are ignored."""
+        """Code signals from their `products` (signals, atoms). Further rows and columns of `gram` are ignored."""
         gram, products = np.ascontiguousarray(gram, np.float32), np.ascontiguousarray(products, np.float32)
         if min(gram.shape) < products.shape[1] or starts[-1] != products.shape[1]:
             raise ValueError(f"{products.shape[1]} products do not fit the Gram matrix or the groups")
@@ -56,7 +55,7 @@ class Lasso:
         return Codes(products, codes, pulls)
 
     def solve_by_screening(self, atoms: Array, signals: Array, products: Array, starts: Array) -> Codes:
-        """The same optimum without the whole Gram matrix.
+        """Find the same optimum as `solve` without the whole Gram matrix.
 
         Each signal is solved on the atoms that pull hardest. One product of the residuals with all
         atoms then proves the solutions optimal, or shows which atoms to add.
@@ -74,17 +73,18 @@ class Lasso:
                         local @ local.T, products[[row], members][None], bounds, codes[row, members]
                     ).codes
                     codes[row, members], residuals[row] = code, signals[row] - code.astype(np.float32) @ local
-            if len(pending := np.array(list(residuals), np.intp)):
+            pending = np.array(list(residuals), np.intp)
+            if residuals:
                 pulls[pending] = np.where(barred[pending], np.nan, np.array(list(residuals.values())) @ atoms.T)
         return Codes(products, codes, pulls)
 
     def excess(self, pulls: Array, units: Array) -> Array:
-        """By how much each unit's pull exceeds its penalty. An unused one is wanted where that is positive."""
+        """Return how far each unit's pull exceeds its penalty. An unused one is wanted where that is positive."""
         lengths = np.sqrt(np.add.reduceat(pulls**2, units[:-1], -1)) if self.grouped else abs(pulls)
         return np.asarray(lengths - self.penalty * np.sqrt(np.diff(units)))
 
     def _working_set(self, code: Array, pull: Array, units: Array) -> Array | None:
-        """A mask of the units in use and those most wanted. None if the code is optimal."""
+        """Mark the units in use and those most wanted, or return None if the code is optimal."""
         used = np.logical_or.reduceat(code != 0, units[:-1])
         excess = np.where(used | np.isnan(pull[units[:-1]]), -np.inf, self.excess(pull, units))
         if excess.max() <= 2 * self.slack:  # beyond the solver's own, or rounding would never end the rounds

@@ -10,7 +10,7 @@ _DENSE = 0.1  # a product costs about ten times more alone than within a matrix 
 
 
 def products(left: Array, right: Array, pairs: tuple[Array, Array] | None = None) -> Array:
-    """Of the listed pairs of rows or, with no pairs, the whole matrix."""
+    """Multiply the listed pairs of rows, as (pairs,). With no pairs, return the whole matrix (left, right)."""
     if pairs is None:
         return devices.product(left, right.T)
     rows, columns = pairs

@@ -22,11 +22,11 @@ _FRAMES_AT_ONCE = 16_384
 class Test(NamedTuple):
     frames: Array  # (frames, dimensions)
     components: Array  # (frames, top), from `Gmm.top_components`
-    log_posteriors: Array  # likewise
+    log_posteriors: Array  # (frames, top)
 
 
 def likelihood_ratios(ubm: Gmm, models: Array, rows: Array, tests: Sequence[Test]) -> Array:
-    """The mean log ratio per frame, as (rows, tests), for those rows of `models`, which are KL supervectors.
+    """Return the mean log ratio per frame, as (rows, tests), for those rows of `models`, which are KL supervectors.
 
     One frame's ratio is held within 2 ** -115 and 2 ** 115.
     """
@@ -47,7 +47,7 @@ def likelihood_ratios(ubm: Gmm, models: Array, rows: Array, tests: Sequence[Test
 def _sum_of_logs(ubm: Gmm, tables: Array, test: Test) -> Array:
     sums = np.zeros((len(tables), LANES))
     steps = -(-len(test.frames) // _FRAMES_AT_ONCE)
-    for frames, components, posteriors in zip(*(np.array_split(each, steps) for each in test), strict=True):
+    for frames, components, posteriors in zip(*(np.array_split(array, steps) for array in test), strict=True):
         centred = as_float32(frames) - ubm.centre
         groups = group_by_component(np.array(components, np.uint16), np.array(posteriors, np.float32), len(ubm.weights))
         ratios = aligned_empty((len(frames) + 1, LANES))

@@ -1,4 +1,4 @@
-"""Nuisance attribute projection (Villalba et al. 2008, section 2.5).
+"""Nuisance attribute projection, or NAP (Villalba et al. 2008, section 2.5).
 
 With supervectors as the rows of A and pair weights W, the nuisance directions are the eigenvectors
 of A'LA with the largest positive eigenvalues, where L = diag(W1) - W (equation 8). For pairs of one
@@ -6,7 +6,7 @@ speaker, that matrix is the paper's B'B. A randomized block Krylov iteration fin
 products A @ block and A' @ weights. Both split over rows, so A, B and W are never whole.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Literal, Self
@@ -17,7 +17,7 @@ from pydantic import Field, model_validator
 
 from supervox import devices
 from supervox.arrays import Array
-from supervox.kernels.narrow import narrow_product
+from supervox.kernels.products import narrow_product
 from supervox.settings import Columns, Settings
 
 _OVERSAMPLING = 8
@@ -55,21 +55,18 @@ class PairWeights:
     @classmethod
     def of(cls, rules: Sequence[PairRule], columns: Mapping[str, Array], sessions: int) -> Self:
         """`columns` hold an integer per session. "Different" is "any" less "same", multiplied out."""
-
-        def partitions() -> Iterator[tuple[int, Array]]:
-            for rule in rules:
-                for size in range(len(rule.different) + 1):
-                    for equal in combinations(rule.different, size):
-                        yield (
-                            rule.weight * (-1) ** size,
-                            group_numbers([columns[name] for name in rule.same + equal], sessions),
-                        )
-
-        signs, groups = zip(*partitions(), strict=True)
+        terms = [
+            (rule.weight * (-1) ** size, rule.same + equal)
+            for rule in rules
+            for size in range(len(rule.different) + 1)
+            for equal in combinations(rule.different, size)
+        ]
+        signs = [sign for sign, _ in terms]
+        groups = [group_numbers([columns[name] for name in agreeing], sessions) for _, agreeing in terms]
         return cls(np.array(signs), np.array(groups))
 
     def laplacian(self, values: Array) -> Array:
-        """L @ values, for values of shape (sessions, columns)."""
+        """Return L @ values, for values of shape (sessions, columns)."""
         result = np.zeros(values.shape)
         for sign, groups in zip(self.signs, self.groups, strict=True):
             sums = scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ values
@@ -78,7 +75,7 @@ class PairWeights:
 
 
 def group_numbers(columns: Sequence[Array], sessions: int) -> Array:
-    """One number for each combination of the columns' values."""
+    """Number the combinations of the columns' values, and return each session's number."""
     return np.unique(np.column_stack([np.zeros(sessions, np.int64), *columns]), axis=0, return_inverse=True)[1].ravel()
 
 
@@ -116,7 +113,7 @@ class Search:
         return self.settled or len(self.energies) >= _MAX_ROUNDS
 
     def orthonormalise(self, block: Array) -> Array:
-        """Orthonormal rows for what the block adds to the subspace; fewer, if it adds less."""
+        """Return orthonormal rows for what the block adds to the subspace. There are fewer if it adds less."""
         block = np.asarray(block, np.float32)
         least = 1e-10 * np.vecdot(block, block).max()
         # An image overlaps only the last two blocks. The second time removes rounding, which overlaps all.
@@ -142,14 +139,14 @@ class Search:
         weights = self.pairs.laplacian(coordinates)
         # On the eigenvectors so far, the matrix is diagonal.
         scatter = np.block([[np.diag(values), coupling], [coupling.T, coordinates.T.astype(np.float64) @ weights]])
-        values, turn = (np.flip(each, -1) for each in np.linalg.eigh(scatter))
+        values, turn = (np.flip(array, -1) for array in np.linalg.eigh(scatter))
         energies = (*self.energies, float(values[: self.rank].sum()))
         axes = np.vstack([axes @ turn[: len(axes)], turn[len(axes) :]])
         settled = len(values) >= 2 * self.rank and _has_settled(energies)
         return type(self)(self.rank, self.pairs, weights, (*blocks, block), values, axes, energies, settled)
 
     def solution(self) -> tuple[Array, Array]:
-        """Directions (rank, dimensions) and their eigenvalues; fewer, if fewer are positive."""
+        """Return the directions (rank, dimensions) and their eigenvalues. There are fewer if fewer are positive."""
         found = min(self.rank, int((self.values > _NEGLIGIBLE * abs(self.values).max(initial=0)).sum()))
         return self._directions(found), self.values[:found]
 
@@ -159,14 +156,15 @@ class Search:
 
 
 def search_whole(vectors: Array, pairs: PairWeights, rank: int, seed: int) -> Search:
-    """The whole search, for vectors that are all at hand, so that a round costs only its arithmetic."""
+    """Run the whole search on (sessions, dimensions) in memory, so that a round costs only its arithmetic."""
     device = devices.current()
     resident, product = device.put(vectors), narrow_product if device is devices.CPU else devices.product
     # A narrow block finds no more equal eigenvalues than its width, and then runs out of directions.
     for width in (max(rank // 4, min(rank + _OVERSAMPLING, _NARROWEST)), None):
         search = Search.start(pairs, rank, seed, width)
         while not search.finished:
-            block = search.orthonormalise(image := product(resident.T, search.weights).T)
+            image = product(resident.T, search.weights).T
+            block = search.orthonormalise(image)
             search = search.extend(image, block, product(resident, block.T))
         if len(search.values) >= 2 * rank:
             break

@@ -19,7 +19,7 @@ class Plda:
 
     @classmethod
     def fit(cls, scatter: Scatter, passes: int, smoothing: float) -> Self:
-        """EM. Both covariances are then smoothed, since a few hundred speakers span only some directions."""
+        """Train by EM, and smooth both covariances, since a few hundred speakers span only some directions."""
         means, counts = scatter.sums / scatter.counts[:, None], scatter.counts[:, None]
         start, within_sum = smoothed(scatter.total, 1e-6) / 2, scatter.within_sum
         plda = cls(means.mean(0), start, start)
@@ -27,7 +27,8 @@ class Plda:
             spread, axes = plda._diagonal
             observed, back = (means - plda.mean) @ axes, np.linalg.inv(axes)
             variances = spread / (1 + counts * spread)
-            rest = observed - (expected := counts * variances * observed)
+            expected = counts * variances * observed
+            rest = observed - expected
             between = (expected.T @ expected + np.diag(variances.sum(0))) / len(counts)
             within = (counts * rest).T @ rest + np.diag((counts * variances).sum(0))
             within = (within_sum + back.T @ within @ back) / counts.sum()
@@ -35,7 +36,7 @@ class Plda:
         return cls(plda.mean, smoothed(plda.between, smoothing), smoothed(plda.within, smoothing))
 
     def adapted(self, domain: Scatter, within_share: float) -> Self:
-        """To unlabelled vectors: their mean, and whatever variance they have beyond the model's, shared out."""
+        """Adapt to an unlabelled domain: take its mean, and share out whatever variance it has beyond the model's."""
         shift = domain.mean - self.mean
         variances, axes = scipy.linalg.eigh(domain.total + np.outer(shift, shift), self.between + self.within)
         back = np.linalg.inv(axes)
@@ -43,11 +44,11 @@ class Plda:
         return type(self)(domain.mean, self.between + (1 - within_share) * excess, self.within + within_share * excess)
 
     def coordinates(self, vectors: Array) -> Array:
-        """On the axes where `within` is the identity and `between` is diagonal."""
+        """Put (vectors, dimensions) on the axes where `within` is the identity and `between` is diagonal."""
         return np.asarray((vectors - self.mean.astype(np.float32)) @ self._diagonal[1].astype(np.float32))
 
     def linear_terms(self, means: Array, sessions: Array) -> tuple[Array, Array]:
-        """Of models, from the mean coordinates of so many sessions.
+        """Return weights (models, dimensions) and biases (models,), from the mean coordinates of so many sessions.
 
         A test at x has the log-likelihood ratio weight @ x + bias + curvatures(sessions) @ x ** 2.
         """
@@ -62,7 +63,7 @@ class Plda:
         return np.asarray((1 / (1 + self._diagonal[0]) - 1 / self._predictive(sessions)) / 2, np.float32)
 
     def _predictive(self, sessions: Array) -> Array:
-        """The variances of a speaker's next session, after so many."""
+        """Return the variances of a speaker's next session after so many, as (counts, dimensions)."""
         spread = self._diagonal[0]
         return np.asarray(1 + spread / (1 + sessions[:, None] * spread))
 

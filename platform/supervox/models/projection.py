@@ -31,7 +31,7 @@ class Projection:
     @classmethod
     def fit(cls, scatter: Scatter, settings: ProjectionSettings) -> Self:
         """LDA chooses a subspace. Lengths within it are those of whitening, of WCCN or, with neither, of the input."""
-        total, within = (smoothed(each, settings.smoothing) for each in (scatter.total, scatter.within))
+        total, within = (smoothed(covariance, settings.smoothing) for covariance in (scatter.total, scatter.within))
         matrix = np.eye(len(total))
         if settings.lda:
             between = scatter.total - scatter.within_sum / scatter.counts.sum()

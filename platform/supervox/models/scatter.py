@@ -22,8 +22,12 @@ class Scatter:
         return cls._merged(speakers, np.ones(len(wide)), wide, wide.T @ wide)
 
     def __add__(self, other: Self) -> Self:
-        rows = (np.concatenate([vars(self)[name], vars(other)[name]]) for name in ("speakers", "counts", "sums"))
-        return self._merged(next(rows), next(rows), next(rows), self.squares + other.squares)
+        return self._merged(
+            np.concatenate([self.speakers, other.speakers]),
+            np.concatenate([self.counts, other.counts]),
+            np.concatenate([self.sums, other.sums]),
+            self.squares + other.squares,
+        )
 
     @property
     def mean(self) -> Array:
@@ -31,12 +35,12 @@ class Scatter:
 
     @property
     def total(self) -> Array:
-        """The covariance of all vectors."""
+        """Return the total covariance, of all vectors."""
         return np.asarray(self.squares / self.counts.sum() - np.outer(self.mean, self.mean))
 
     @property
     def within_sum(self) -> Array:
-        """The scatter about each speaker's mean."""
+        """Return the within-class scatter, about each speaker's mean."""
         return np.asarray(self.squares - (self.sums.T / self.counts) @ self.sums)
 
     @property

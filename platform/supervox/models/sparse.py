@@ -21,7 +21,7 @@ _SAME = 1e-4  # the distance under which two atoms are one
 
 
 type Measure = Literal["residual", "share"]
-"""The evidence for a class: see `fit` and `share`."""
+"""This chooses the evidence for a class: see `fit` and `share`."""
 
 
 class Verdict(NamedTuple):
@@ -51,7 +51,7 @@ class Dictionary:
         Each of several identical atoms is credited with their whole weight, so identical classes tie.
         """
         coded, starts = self.code(signals, barred), self.starts[: enrolled + 1]
-        own = Codes(*(each[:, self._originals[: starts[-1]]] for each in coded))
+        own = Codes(*(array[:, self._originals[: starts[-1]]] for array in coded))
         total = abs(coded.codes).sum(1)
         if self.measure == "share":
             found = share(own, starts, total, self.lasso.penalty)
@@ -63,13 +63,13 @@ class Dictionary:
 
     @cached_property
     def _within(self) -> scipy.sparse.csr_array:
-        """The Gram matrix without the products between classes."""
-        blocks = [scipy.sparse.coo_array(each @ each.T) for each in np.split(self.atoms, self.starts[1:-1])]
+        """Return the Gram matrix without the products between classes."""
+        blocks = [scipy.sparse.coo_array(atoms @ atoms.T) for atoms in np.split(self.atoms, self.starts[1:-1])]
         return scipy.sparse.block_diag(blocks, "csr")
 
     @cached_property
     def _originals(self) -> Array:
-        """For each atom, the first that is the same; under a group penalty, in a class that is the same throughout."""
+        """Find each atom's first copy. Under a group penalty, its whole class must be a copy."""
         units, originals = self.lasso.units(self.starts), np.arange(len(self.atoms))
         axes = np.random.default_rng(0).standard_normal((self.atoms.shape[1], 4), np.float32)
         marks = np.add.reduceat(self.atoms @ axes, units[:-1])  # only units that agree in these need comparing
@@ -78,14 +78,14 @@ class Dictionary:
         for at in np.flatnonzero(ends > np.arange(len(order)) + 1):
             near = order[at + 1 : ends[at]]
             for other in near[abs(marks[near] - marks[order[at]]).max(1) < 10 * _SAME]:
-                first, later = (np.arange(*units[each : each + 2]) for each in sorted((order[at], other)))
+                first, later = (np.arange(*units[unit : unit + 2]) for unit in sorted((order[at], other)))
                 if len(first) == len(later) and np.linalg.norm(self.atoms[first] - self.atoms[later]) < _SAME:
                     originals[later] = np.minimum(originals[later], first)
         return originals
 
 
 def fit(coded: Codes, starts: Array, within: Array | scipy.sparse.csr_array, penalty: float) -> Array:
-    """Per signal and class: higher for a smaller class residual r, on the scale of a cosine.
+    """Score (signals, classes) higher for a smaller class residual r, on the scale of a cosine.
 
     It is sqrt(penalty² + 1 - r²), which for one atom at right angles to the others is that atom's
     product with the signal. Unused classes all have r = 1, and go by their atoms' strongest pull instead.
@@ -97,7 +97,7 @@ def fit(coded: Codes, starts: Array, within: Array | scipy.sparse.csr_array, pen
 
 
 def share(coded: Codes, starts: Array, total: Array, penalty: float) -> Array:
-    """Per signal and class: the sum of its coefficients over the code's L1 norm, carried on below zero by its pull."""
+    """Score (signals, classes) by the class's coefficients over the code's L1 norm, continued by its pull."""
     weights = np.add.reduceat(coded.codes, starts[:-1], 1) + _nearest(coded, starts, penalty)
     return np.asarray(weights / (total[:, None] + penalty))
 
@@ -107,23 +107,24 @@ def _nearest(coded: Codes, starts: Array, penalty: float) -> Array:
 
 
 def concentration(codes: Array, starts: Array, total: Array) -> Array:
-    """The sparse concentration index (equation 11). With no weight on any class it is lowest, at -1 / (K - 1)."""
+    """Return the sparse concentration index (SCI, equation 11). With no weight on any class it is -1 / (K - 1)."""
     classes = len(starts) - 1
     largest = np.add.reduceat(abs(codes), starts[:-1], 1).max(1) / np.where(total > 0, total, 1)
     return np.asarray((classes * largest - 1) / (classes - 1), np.float32)
 
 
 def choose_atoms(candidates: Array, most: int, rivals: Array) -> Array:
-    """The rows of `most` candidates whose span holds much of the others, and little of the rows of `rivals`.
+    """Choose the rows of `most` candidates whose span holds much of the others, and little of the rows of `rivals`.
 
     Each step takes the candidate whose new direction has the best ratio of the two.
     """
-    own, foreign = (np.asarray(candidates @ each.T, np.float64) for each in (candidates, rivals))
+    own, foreign = (np.asarray(candidates @ rows.T, np.float64) for rows in (candidates, rivals))
     chosen: list[int] = []
     while len(chosen) < most and (fresh := own.diagonal() > 1e-4).any():
         squares = np.where(fresh, own.diagonal(), 1)
         overlap = np.vecdot(foreign, foreign) + 1e-12 if len(rivals) else squares
-        chosen.append(best := int(np.where(fresh, (np.vecdot(own, own) - squares**2) / overlap, -np.inf).argmax()))
+        best = int(np.where(fresh, (np.vecdot(own, own) - squares**2) / overlap, -np.inf).argmax())
+        chosen.append(best)
         along = own[:, best, None] / own[best, best]
         own, foreign = own - along * own[best], foreign - along * foreign[best]
     return np.array(sorted(chosen) or [0])

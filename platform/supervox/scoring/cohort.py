@@ -1,4 +1,4 @@
-"""The statistics of scores against a cohort, gathered a block at a time."""
+"""Cohort statistics for score normalisation (Z-, T-, S- and AS-norm), gathered a block at a time."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from supervox.arrays import Array
 
 
 def mean_and_deviation(blocks: Iterable[Array], top: int | None = None) -> tuple[Array, Array]:
-    """Per row, over blocks of shape (rows, some cohort members), or over the row's `top` highest scores.
+    """Summarise each row of blocks of shape (rows, some cohort members), or the row's `top` highest scores.
 
     A score of -inf marks a member that the row leaves out.
     """
@@ -22,12 +22,13 @@ def mean_and_deviation(blocks: Iterable[Array], top: int | None = None) -> tuple
 
 
 def highest(blocks: Iterable[Array], top: int) -> tuple[Array, Array]:
-    """Each row's `top` highest values, in no order, and their columns across the blocks."""
+    """Return each row's `top` highest values, in no order, and their columns across the blocks."""
     values: list[Array] = []
     columns: list[Array] = []
     seen = 0
     for block in blocks:
-        numbers = np.broadcast_to(np.arange(seen, seen := seen + block.shape[1]), block.shape)
+        numbers = np.broadcast_to(seen + np.arange(block.shape[1]), block.shape)
+        seen += block.shape[1]
         both = np.hstack([*values, block])
         best = np.argpartition(both, -min(top, seen), axis=1)[:, -top:]
         values = [np.take_along_axis(both, best, 1)]

@@ -1,4 +1,4 @@
-"""Detection error rates and costs. Non-target scores come in chunks, and are only counted."""
+"""The ROC or DET curve, EER, detection cost (DCF) and Cllr. Non-target scores come in chunks, and are only counted."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Cost:
 
     @classmethod
     def named(cls, text: str) -> "Cost":
-        """A name from `COSTS`, or "MISS,FALSE_ALARM,PRIOR"."""
+        """Parse a name from `COSTS`, or "MISS,FALSE_ALARM,PRIOR"."""
         if (name := text.strip().lower()) in COSTS:
             return COSTS[name]
         try:
@@ -37,11 +37,11 @@ class Cost:
 
     @property
     def threshold(self) -> float:
-        """The log-likelihood ratio from which accepting is the cheaper decision."""
+        """Return the Bayes threshold: the log-likelihood ratio from which accepting is the cheaper decision."""
         return float(np.log(self.false_alarm * (1 - self.target_prior) / (self.miss * self.target_prior)))
 
     def normalised(self, misses: Array, false_alarms: Array) -> Array:
-        """The cost of error rates, where 1 is that of the better of always and never accepting."""
+        """Return the DCF of error rates, where 1 is that of the better of always and never accepting."""
         per_miss = self.miss * self.target_prior
         per_false_alarm = self.false_alarm * (1 - self.target_prior)
         return (per_miss * misses + per_false_alarm * false_alarms) / min(per_miss, per_false_alarm)
@@ -61,13 +61,13 @@ class Roc:
 
     @classmethod
     def of(cls, targets: Array, nontargets: Iterable[Array]) -> Self:
-        """With an edge at each distinct target score: no other threshold can be best, and none parts equal scores."""
+        """Put an edge at each distinct target score. No other threshold can be best, and none parts equal scores."""
         levels, ties = np.unique(targets, return_counts=True)
         return cls.from_ranks(levels, ties, sum((count_under(levels, chunk) for chunk in nontargets), np.zeros(1, int)))
 
     @classmethod
     def from_ranks(cls, levels: Array, ties: Array, under: Array) -> Self:
-        """From the distinct target scores, how often each occurs, and `count_under` them."""
+        """Build the curve from the distinct target scores, how often each occurs, and `count_under` them."""
         if not (len(levels) and under[-1]):
             raise ValueError("error rates need both target and non-target scores")
         return cls.from_counts(levels, np.r_[0, ties], np.diff(under, prepend=0))
@@ -78,7 +78,7 @@ class Roc:
 
     @cached_property
     def misses(self) -> Array:
-        """When accepting every trial, then from each edge up, then none."""
+        """Return the miss rates when accepting every trial, then those from each edge up, then none."""
         return _running_total(self.targets)
 
     @cached_property
@@ -86,7 +86,7 @@ class Roc:
         return _running_total(self.nontargets[..., ::-1])[..., ::-1]
 
     def hull(self) -> Self:
-        """The convex hull, where bins that are out of order share one ratio of targets to non-targets."""
+        """Return the ROC convex hull (ROCCH) by pool adjacent violators (PAV): bins out of order share one ratio."""
         weights = np.maximum(self.targets + self.nontargets, 1e-200)
         # Each curve is lifted above the one before, so that one regression serves them all.
         lift = 2 * np.arange(weights[..., 0].size).reshape(*weights.shape[:-1], 1)
@@ -98,7 +98,7 @@ class Roc:
         gaps = self.misses - self.false_alarms
         around = (gaps < 0).sum(-1, keepdims=True) + np.array([-1, 0])
         (under, over), (low, high) = (
-            np.moveaxis(np.take_along_axis(each, around, -1), -1, 0) for each in (gaps, self.misses)
+            np.moveaxis(np.take_along_axis(rates, around, -1), -1, 0) for rates in (gaps, self.misses)
         )
         return np.asarray(low + (high - low) * under / (under - over))
 
@@ -109,13 +109,13 @@ class Roc:
         return cost.normalised(self.misses, self.false_alarms)
 
     def cllr(self) -> Array:
-        """With each bin scored by its own likelihood ratio. On the hull, that is minCllr."""
+        """Return Cllr with each bin scored by its own likelihood ratio. On the hull, that is minCllr."""
         shares = np.array([self.targets, self.nontargets])
         return np.asarray(abs(xlogy(shares, shares / np.maximum(shares.sum(0), 1e-300)).sum((0, -1))) / np.log(4))
 
 
 def count_under(levels: Array, scores: Array) -> Array:
-    """How many scores lie under each of the sorted levels, and then how many there are."""
+    """Count the scores under each of the sorted levels, and then all of them, as (levels + 1,)."""
     if not (np.isfinite(scores).all() and np.isfinite(levels).all()):
         raise ValueError("a score is NaN or infinite")
     return np.append(np.searchsorted(np.sort(scores), levels), len(scores))
@@ -125,6 +125,9 @@ def _running_total(shares: Array) -> Array:
     return np.minimum(np.cumulative_sum(shares, axis=-1, include_initial=True), 1)
 
 
-def surprise(log_ratios: Array) -> Array:
-    """Each target's part in Cllr, in bits. For non-targets, negate the ratios."""
+def cllr_terms(log_ratios: Array) -> Array:
+    """Return each target's part in Cllr, in bits. For non-targets, negate the ratios.
+
+    SciPy's `log_expit` takes 5 times as long.
+    """
     return np.asarray((np.log1p(np.exp(-abs(log_ratios))) - np.minimum(log_ratios, 0)) / np.log(2))

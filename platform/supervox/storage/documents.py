@@ -71,8 +71,6 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
 
 
 def _setting_names(model: type[BaseModel]) -> list[str]:
-    names = list(model.model_fields)
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            names += [f"{name}.{inner}" for inner in _setting_names(type(field.default))]
-    return names
+    groups = {name: field.default for name, field in model.model_fields.items() if isinstance(field.default, BaseModel)}
+    nested = [f"{name}.{inner}" for name, group in groups.items() for inner in _setting_names(type(group))]
+    return [*model.model_fields, *nested]

@@ -5,7 +5,6 @@ import polars as pl
 from supervox.corpus.audio.augmentation import Variant
 
 _MARK = "~"
-_RENAMED = ["session", "recording"]
 
 
 def copy_id(session: str, variant: Variant) -> str:
@@ -21,6 +20,8 @@ def split_id(copy: str) -> tuple[str, str]:
 def copies_of(table: pl.DataFrame, variants: list[Variant]) -> pl.DataFrame:
     """Make a row for each session and variant. A copy at another speed counts as a new speaker's."""
     return pl.concat(
-        table.with_columns(pl.col(_RENAMED if variant.speed == 1 else [*_RENAMED, "speaker"]) + copy_id("", variant))
+        table.with_columns(
+            pl.col("session", "recording", *([] if variant.speed == 1 else ["speaker"])) + copy_id("", variant)
+        )
         for variant in variants
     )

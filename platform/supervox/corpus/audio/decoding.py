@@ -54,9 +54,8 @@ class Recording:
     def cut(self, segment: Segment) -> Array:
         length, channels = self.samples.shape
         segment.require_within(channels, length / self.rate)
-        first = round((segment.start or 0) * self.rate)
-        last = round(segment.end * self.rate) if segment.end else None
-        return np.ascontiguousarray(self.samples[first:last, segment.channel])
+        span = slice(round((segment.start or 0) * self.rate), round(segment.end * self.rate) if segment.end else None)
+        return np.ascontiguousarray(self.samples[span, segment.channel])
 
 
 def require_size(size: int) -> None:

@@ -51,8 +51,9 @@ def with_rttm(sessions: pl.DataFrame, files: Sequence[Location]) -> pl.DataFrame
     turns: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for turn in pl.concat(map(_read_rttm, files)).iter_rows(named=True):
         turns[turn["file"]].append(turn)
-    table = with_absent_columns(sessions, "speaker", "recording", "speech")
-    table = table.select("session", "recording", pl.col("path").str.extract(STEM), "side", "speaker", "speech")
+    table = with_absent_columns(sessions, "speaker", "recording", "speech").select(
+        "session", "recording", pl.col("path").str.extract(STEM), "side", "speaker", "speech"
+    )
     if not any(table[name].is_in(list(turns)).any() for name in ("session", "recording", "path")):
         raise SupervoxError(f"{listing(files)} names no session, recording or file of the catalog: {listing(turns)}")
     speakers = set(table["speaker"].drop_nulls())

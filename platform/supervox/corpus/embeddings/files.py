@@ -36,8 +36,7 @@ class Embeddings(NamedTuple):
         """Stack vectors of one size as rows. A vector may come as a matrix of one row."""
         if not len(ids):
             raise SupervoxError(f"{source} holds no embedding")
-        several = [name for name, row in zip(ids, vectors, strict=True) if row.size != max(row.shape, default=0)]
-        if several:
+        if several := [name for name, row in zip(ids, vectors, strict=True) if row.size != max(row.shape, default=0)]:
             raise SupervoxError(f"{source}: an embedding is one vector, but these are not: {listing(several)}")
         require_one_size(ids, [vector.size for vector in vectors], source)
         return cls(list(ids), np.concatenate([vector.ravel() for vector in vectors]).reshape(len(ids), -1))

@@ -23,10 +23,9 @@ def read_vectors(data: bytes) -> dict[int, tuple[str, Array]]:
         if found := _BINARY.match(data, key.end()):
             shape = [int.from_bytes(size, "little") for size in found.groups()[1:] if size]
             dtype = np.dtype("<f4" if found[1] == b"F" else "<f8")
-            count = math.prod(shape)
-            if (at := found.end() + count * dtype.itemsize) > len(data):
+            if (at := found.end() + math.prod(shape) * dtype.itemsize) > len(data):
                 raise ValueError("it is cut short")
-            values = np.frombuffer(data, dtype, count, found.end()).reshape(shape)
+            values = np.ndarray(shape, dtype, data, found.end())
         elif found := _TEXT.match(data, key.end()):
             values = np.array([row.split() for row in found[1].strip().splitlines()], np.float32)
             at = found.end()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit, voxceleb
+from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit
 from supervox.corpus.importers.source import Imported, Release, Source, Tree
 from supervox.corpus.lists.trial_files import read_list
 from supervox.errors import SupervoxError, listing
@@ -17,7 +17,7 @@ READERS: dict[str, Callable[[Release], Imported]] = {
     "lhotse": lhotse.read,
     "librispeech": folders.read_librispeech,
     "sidekit": sidekit.read,
-    "voxceleb": voxceleb.read,
+    "voxceleb": folders.read_voxceleb,
     **dict.fromkeys(nist.CORE_TESTS, nist.read_until_2010),
     **dict.fromkeys(("sre16", "sre18", "sre19", "sre21", "sre24"), nist.read_since_2016),
 }

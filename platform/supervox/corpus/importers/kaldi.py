@@ -4,29 +4,29 @@ import posixpath
 
 import polars as pl
 
+from supervox.corpus.audio.marks import as_marks
 from supervox.corpus.importers.source import Imported, Release, among, header_of, roles
-from supervox.corpus.importers.speech_segments import as_speech
 from supervox.corpus.importers.wav_scp import parse_entry
 from supervox.corpus.lists.trial_files import read_list
 from supervox.corpus.tables.lines import read_fields, read_lines, with_numbers
-from supervox.corpus.tables.reading import FILE, ROW, refuse
+from supervox.corpus.tables.reading import FILE, ROW, refuse, with_absent_columns
 from supervox.storage.files import Location
 
 _CUT = {"path": pl.String, "side": pl.String, "start": pl.Float64, "end": pl.Float64, "in_samples": pl.Boolean}
 
 
 def read(release: Release) -> Imported:
-    tree = release.tree
-    names = [posixpath.dirname(path) for path in tree.named(r"wav\.scp") if path.count("/") < 2]
-    if not (names := [""] if "" in names else names):
+    found = [posixpath.dirname(path) for path in release.tree.named(r"wav\.scp") if path.count("/") < 2]
+    if not found:
         raise release.lacks("wav.scp, nor has any folder in it")
-    recordings = pl.concat(_recordings(tree.root / name).with_columns(subset=pl.lit(name)) for name in names)
+    folders = {name: release.tree.root / name for name in ([""] if "" in found else found)}
+    recordings = pl.concat(_recordings(folder).with_columns(subset=pl.lit(name)) for name, folder in folders.items())
     if recordings.is_empty():
         raise release.lacks("entry in wav.scp")
     root, recordings = release.placed(recordings)
-    parts = [_utterances(tree.root / name, _in_seconds(recordings.filter(subset=name), root)) for name in names]
+    parts = [_utterances(folders[name], _in_seconds(recordings.filter(subset=name), root)) for name in folders]
     sessions = pl.concat(parts, how="diagonal")
-    listed = release.trials or tree.one("trials")
+    listed = release.trials or release.tree.one("trials")
     trials = read_list(listed) if listed else None
     lists = {} if trials is None else {"trials": trials}
     if release.options.segments == "speech":
@@ -34,14 +34,13 @@ def read(release: Release) -> Imported:
     enrolment = read_list(release.enroll) if release.enroll else _enrolment(sessions, trials)
     if not enrolment.is_empty():
         lists["enroll"] = enrolment
-    if lists and len(names) > 1:
+    if lists and len(folders) > 1:
         used = among("session", pl.concat(table["session"] for table in lists.values()))
         evaluated = pl.col("subset").str.contains("(?i)test|eval") | (used.mean().over("subset") > 0.5)
         sessions = sessions.with_columns(roles(~(used | evaluated).any().over("session")))
     # Recipes copy a directory into subsets, such as one for each gender.
-    same = ["session", "path", "side", "start", "end"]
-    sessions = sessions.sort(pl.col("speaker").is_null(), maintain_order=True).unique(same, keep="first")
-    return Imported(root, sessions, lists)
+    sessions = sessions.sort(pl.col("speaker").is_null(), maintain_order=True)
+    return Imported(root, sessions.unique(["session", "path", "side", "start", "end"], keep="first"), lists)
 
 
 def _recordings(folder: Location) -> pl.DataFrame:
@@ -74,10 +73,10 @@ def _utterances(folder: Location, recordings: pl.DataFrame) -> pl.DataFrame:
     else:
         # Entries that are cut from one file are one recording.
         table = recordings.with_columns(session="recording", recording="path")
-    table = table.with_columns(speaker=pl.lit(None, pl.String))
     if (folder / "utt2spk").exists():
-        table = _looked_up(table.drop("speaker"), read_fields(folder / "utt2spk", "session speaker"), "session")
+        table = _looked_up(table, read_fields(folder / "utt2spk", "session speaker"), "session")
         refuse(table, pl.col("speaker").is_null(), "utterances that utt2spk lacks", "session")
+    table = with_absent_columns(table, "speaker")
     if (folder / "spk2gender").exists():
         table = _looked_up(table, read_fields(folder / "spk2gender", "speaker gender"), "speaker")
     # Kaldi's way to say that speakers are unknown is to make each utterance its own.
@@ -113,3 +112,26 @@ def _enrolment(sessions: pl.DataFrame, trials: pl.DataFrame | None) -> pl.DataFr
         alone = sessions.filter(among("session", trials["model"]), ~among("session", found["model"]))
         found = pl.concat([found, alone.select(FILE, ROW, model="session", session="session")])
     return found.unique(["model", "session"], keep="first", maintain_order=True)
+
+
+def as_speech(sessions: pl.DataFrame, root: Location) -> pl.DataFrame:
+    """Turn segments into speech marks, with one session for each speaker on each side of a recording.
+
+    Whole files stay as they are.
+    """
+    whole = pl.col("start").is_null() & pl.col("end").is_null()
+    cut = sessions.filter(~whole)
+    refuse(cut, (pl.col("start") < 0) | (pl.col("end") <= pl.col("start")), "end must come after start", "session")
+    lengths = {path: header_of(root / path).seconds for path in cut.filter(pl.col("end").is_null())["path"].unique()}
+    ends = pl.coalesce("end", pl.col("path").replace_strict(lengths, default=None, return_dtype=pl.Float64))
+    together = ["subset", "recording", "side", "speaker"]
+    table = cut.group_by(together, maintain_order=True).agg(
+        pl.exclude(*together, "start", "end").first(), pl.col("start").fill_null(0), ends
+    )
+    marks = [as_marks(zip(*times, strict=True)) for times in table.select("start", "end").iter_rows()]
+    telling = [pl.when(pl.col(name).n_unique().over("recording") > 1).then(name) for name in ("side", "speaker")]
+    table = table.drop("start", "end").with_columns(
+        session=pl.concat_str("recording", *telling, separator="-", ignore_nulls=True),
+        speech=pl.Series(marks, dtype=pl.String),
+    )
+    return pl.concat([sessions.filter(whole), table], how="diagonal")

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from supervox.corpus.importers.kaldi import as_speech
 from supervox.corpus.importers.source import Imported, Release
-from supervox.corpus.importers.speech_segments import as_speech
 from supervox.corpus.importers.wav_scp import Cut, parse_entry
 from supervox.corpus.tables.lines import read_text
 from supervox.corpus.tables.reading import FILE, ROW
@@ -62,8 +62,7 @@ def _of_cut(cut: Item) -> Iterator[Item]:
     if cut.get("type", "MonoCut") not in ("MonoCut", "MultiCut", "Cut"):
         raise ValueError(f"a {cut['type']} changes the audio. Save the cuts' audio to files first")
     for supervision in cut["supervisions"]:  # their times count from the cut's start
-        start = max(0, supervision["start"])
-        end = min(supervision["start"] + supervision["duration"], cut["duration"])
+        start, end = max(0, supervision["start"]), min(supervision["start"] + supervision["duration"], cut["duration"])
         yield _session(supervision | {"start": cut["start"] + start, "duration": end - start}, cut["recording"])
 
 

@@ -59,11 +59,12 @@ def read_until_2010(release: Release) -> Imported:
         "segment", "side", "gender", "condition", "folder", strict=False
     )
     lists = {"enroll": enrolment.select(FILE, ROW, "model", "session", condition=pl.lit(condition)), "trials": trials}
-    unlabelled = len(trials) > 0 and "label" not in trials.columns
-    notes: tuple[str, ...] = ("No key was found, so the trials have no labels.",) if unlabelled else ()
+    notes = ["No key was found, so the trials have no labels."] if len(trials) and "label" not in trials else []
     if enrolment.is_empty() and len(trials):
-        notes += (f"There is no {condition.partition('-')[0]}.trn. Put the training discs under the same root.",)
-    return Imported(release.audio.root, sessions, {kind: table for kind, table in lists.items() if len(table)}, notes)
+        notes.append(f"There is no {condition.partition('-')[0]}.trn. Put the training discs under the same root.")
+    return Imported(
+        release.audio.root, sessions, {kind: table for kind, table in lists.items() if len(table)}, tuple(notes)
+    )
 
 
 def _with_audio(release: Release, sessions: pl.DataFrame) -> pl.DataFrame:
@@ -79,19 +80,19 @@ def _with_audio(release: Release, sessions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read_lists(release: Release) -> tuple[str, pl.DataFrame, pl.DataFrame]:
-    tree, options = release.tree, release.options
     trn, ndx = (
-        {tree.root / path: condition_of(path) for path in tree.named(rf".*\.{kind}")} for kind in ("trn", "ndx")
+        {release.tree.root / path: condition_of(path) for path in release.tree.named(rf".*\.{kind}")}
+        for kind in ("trn", "ndx")
     )
     if not (trn or ndx):
         raise release.lacks(".trn or .ndx file")
-    condition = options.condition or CORE_TESTS[options.format]
+    condition = release.options.condition or CORE_TESTS[release.options.format]
     offered = sorted(set(ndx.values()))
-    if options.condition is None and len(offered) == 1:
+    if release.options.condition is None and len(offered) == 1:
         condition = offered[0]
     if condition not in offered and (offered or condition.partition("-")[0] not in trn.values()):
         choices = listing(offered or sorted(set(trn.values())))
-        raise SupervoxError(f"{tree.root} has no lists for {condition}. Name one with --condition: {choices}")
+        raise SupervoxError(f"{release.tree.root} has no lists for {condition}. Name one with --condition: {choices}")
     if release.enroll:
         trn = {release.enroll: condition.partition("-")[0]}
     empty = pl.DataFrame(schema=dict.fromkeys(["model", *_PLACE], pl.String) | {FILE: pl.Categorical, ROW: pl.UInt32})
@@ -203,10 +204,9 @@ def _labelled_by_speakers(trials: pl.DataFrame, enrolment: pl.DataFrame, session
 
 def read_since_2016(release: Release) -> Imported:
     """Read a release of 2016 or later, whose lists are TSV files with headers."""
-    tree = release.tree
     name = re.escape(_chosen_set(release))
-    listed = release.trials or tree.one(rf"{name}_trial_key\.tsv") or tree.one(rf"{name}_trials\.tsv")
-    enroll = release.enroll or tree.one(rf"{name}_enrollment\.tsv") or tree.one(r".*_enrollment\.tsv")
+    listed = release.trials or release.tree.one(rf"{name}_trial_key\.tsv", rf"{name}_trials\.tsv")
+    enroll = release.enroll or release.tree.one(rf"{name}_enrollment\.tsv", r".*_enrollment\.tsv")
     if listed is None or enroll is None:
         raise release.lacks("*_enrollment.tsv with its *_trials.tsv or *_trial_key.tsv")
     lists = {"enroll": read_list(enroll), "trials": read_list(listed)}
@@ -215,10 +215,10 @@ def read_since_2016(release: Release) -> Imported:
     place = pl.col(f"^({FILE}|{ROW}|session|segment|side)$")
     sessions = pl.concat((table.select(place) for table in lists.values()), how="diagonal")
     sessions = sessions.unique("session", keep="first").with_columns(name=pl.col("segment").str.extract(STEM))
-    for path in tree.named(rf"{name.replace('_audio', '(_audio)?')}_segment_key\.tsv")[:1]:
-        metadata = read_table(tree.root / path, ["session"]).with_columns(name=pl.col("session").str.extract(STEM))
-        kept = metadata.select(pl.col("^(name|speaker|gender|language)$")).unique("name")
-        sessions = sessions.join(kept, on="name", how="left")
+    for path in release.tree.named(rf"{name.replace('_audio', '(_audio)?')}_segment_key\.tsv")[:1]:
+        metadata = read_table(release.tree.root / path, ["session"])
+        kept = metadata.select(pl.col("^(speaker|gender|language)$"), name=pl.col("session").str.extract(STEM))
+        sessions = sessions.join(kept.unique("name"), on="name", how="left")
     lists = {kind: table.drop("segment", "side", strict=False) for kind, table in lists.items()}
     return Imported(release.audio.root, _with_audio(release, sessions).drop("found"), lists)
 

@@ -28,7 +28,7 @@ def known_speakers(release: Release, training: pl.DataFrame) -> pl.DataFrame:
     found.append(_test_sides(release).select("session", "speaker"))
     for pattern, layout in _SPEAKER_LISTS.items():
         if location := release.tree.one(pattern):
-            found += [_of_year(release, read_fields(location, layout), pattern)]
+            found.append(_of_year(release, read_fields(location, layout), pattern))
     return pl.concat(found, how="diagonal")
 
 

@@ -101,7 +101,9 @@ def _trials(enrolment: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
     tests = tests.select("session", "speaker", "recording").join(
         models.select("gender", "_group", speaker="model"), on="speaker"
     )
-    trials = models.join(tests, on=["gender", "_group"]).filter(pl.col("enrolled") != pl.col("recording"))
-    return trials.select("model", "session", label=as_label(pl.col("model") == pl.col("speaker"))).sort(
-        "model", "session"
+    return (
+        models.join(tests, on=["gender", "_group"])
+        .filter(pl.col("enrolled") != pl.col("recording"))
+        .select("model", "session", label=as_label(pl.col("model") == pl.col("speaker")))
+        .sort("model", "session")
     )

@@ -37,8 +37,12 @@ def read(release: Release) -> Imported:
             )
             tests = pl.concat([named, tests.filter(~among("session", named["session"]))], how="diagonal")
         parts.append(tests)
-    others = [name for name in maps if not re.search("(?i)enrol|trn|test", posixpath.basename(name))]
-    others = [name for name in others if (root / name).resolved() != enroll.resolved()]
+    others = [
+        name
+        for name in maps
+        if not re.search("(?i)enrol|trn|test", posixpath.basename(name))
+        if (root / name).resolved() != enroll.resolved()
+    ]
     parts += [_id_map(root / name).rename({"model": "speaker"}) for name in others]
     sessions = pl.concat(parts, how="diagonal").unique("session", keep="first", maintain_order=True)
     paths = release.audio.find_audio(sessions["name"]).fill_null(sessions["name"] + ".wav")

@@ -67,9 +67,9 @@ class Tree:
         matches = re.compile(pattern, re.IGNORECASE).fullmatch
         return [path for path in self.files if matches(path.rpartition("/")[2])]
 
-    def one(self, pattern: str) -> Location | None:
-        """Find the one file whose name matches. Discs of a release repeat its lists, so copies count as one."""
-        return self.root / self._only(found) if (found := self.named(pattern)) else None
+    def one(self, *patterns: str) -> Location | None:
+        """Find the one file that the first matching pattern names. Discs repeat lists, so copies count as one."""
+        return next((self.root / self._only(found) for found in map(self.named, patterns) if found), None)
 
     def audio(self) -> pl.DataFrame:
         return pl.DataFrame({"path": self.files}, {"path": pl.String}).filter(pl.col("path").str.contains(AUDIO))

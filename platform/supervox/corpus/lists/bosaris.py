@@ -46,9 +46,13 @@ def read_matrix(location: Location) -> Iterator[pl.DataFrame]:
 
 def read_id_map(location: Location) -> pl.DataFrame:
     with _opened(location) as file:
-        ids = {"model": _texts(file["leftids"]), "name": _texts(file["rightids"])}
-        times = {name: file[stored][:].astype(float) for name, stored in (("start", "start"), ("end", "stop"))}
-        return with_origin(pl.DataFrame(ids | times), location)
+        columns = {
+            "model": _texts(file["leftids"]),
+            "name": _texts(file["rightids"]),
+            "start": file["start"][:].astype(float),
+            "end": file["stop"][:].astype(float),
+        }
+        return with_origin(pl.DataFrame(columns), location)
 
 
 def write_scores(path: Path, batches: Iterable[pl.DataFrame]) -> None:

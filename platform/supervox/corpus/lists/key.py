@@ -54,7 +54,6 @@ class Key:
         self._models, self._sessions = _Numbering("models", _ID_BITS), _Numbering("sessions", _ID_BITS)
         combinations = _Numbering("combinations of conditions", _CONDITION_BITS)
         packed = array("Q")
-        columns = []
         for batch in batches:
             columns = [name for name in dict.fromkeys(wanted) if name in batch.columns]
             trials = (

@@ -169,8 +169,7 @@ class Lists:
         table = pl.concat([read_table(file, ["model", "session"]) for file in locations], how="diagonal", rechunk=False)
         unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
         refuse(table, unknown, "sessions that the catalog lacks", "session")
-        repeats = ~pl.struct("model", "session").is_first_distinct()
-        refuse(_possible_duplicates(table), repeats, "duplicate rows", "model", "session")
+        refuse(_duplicates(table), pl.lit(True), "duplicate rows", "model", "session")
         if not labelled or "label" not in table.columns:
             return table
         return (
@@ -180,11 +179,12 @@ class Lists:
         )
 
 
-def _possible_duplicates(table: pl.DataFrame) -> pl.DataFrame:
-    """Select the rows whose hash another row shares."""
+def _duplicates(table: pl.DataFrame) -> pl.DataFrame:
+    """Select the rows that repeat an earlier one. Only those whose hash another row shares are compared."""
     pairs = np.sort(table.select(_PAIR).to_series().to_numpy())
     repeated = pl.Series(pairs[1:][pairs[1:] == pairs[:-1]])
-    return table.filter(_PAIR.is_in(repeated.implode())) if len(repeated) else table.clear()
+    suspects = table.filter(_PAIR.is_in(repeated.implode())) if len(repeated) else table.clear()
+    return suspects.filter(~pl.struct("model", "session").is_first_distinct())
 
 
 def _joined(enrolment: pl.DataFrame, trials: pl.DataFrame) -> Protocol:

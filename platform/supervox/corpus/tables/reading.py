@@ -150,12 +150,8 @@ def meanings(spellings: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_formula_guard(text: pl.Expr) -> pl.Expr:
-    """Put an apostrophe before what a spreadsheet would run."""
+    """Put an apostrophe before what a spreadsheet would run. Reading a table takes it off again."""
     return text.str.replace(f"^({_FORMULA})", "'$1")
-
-
-def without_formula_guard(text: pl.Expr) -> pl.Expr:
-    return text.str.replace(f"^'({_FORMULA})", "$1")
 
 
 def standard_names(typed: Sequence[str]) -> list[str]:
@@ -199,7 +195,7 @@ def _tidy(location: Location, batch: RawRows, required: Sequence[str]) -> pl.Dat
         table = table.select(pl.all().str.strip_chars())
         table = table.select(pl.when(pl.col(name) != "").then(name).alias(name) for name in table.columns)
         guarded = [name for name in table.columns if table[name].str.starts_with("'").any()]
-        table = table.with_columns(without_formula_guard(pl.col(name)) for name in guarded)
+        table = table.with_columns(pl.col(name).str.replace(f"^'({_FORMULA})", "$1") for name in guarded)
     table = table.with_row_index(ROW, first_row).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
     table = table.with_columns(pl.lit(str(location), pl.Categorical).alias(FILE))
     for name in required:

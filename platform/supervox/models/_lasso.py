@@ -1,7 +1,7 @@
-"""Feature-sign search (Lee et al. 2007) in Gram space, on a Cholesky factor that is updated, not remade.
+"""The lasso's and the group lasso's inner loops, in Gram space.
 
-It minimises x'Gx / 2 - c'x + penalty * |x|, with c the atoms' products with the signal. `pull` is
-c - Gx: at the optimum it is penalty * sign(x) where x is not zero, and no larger anywhere else.
+They minimise x'Gx / 2 - c'x + penalty * |x|, with c the atoms' products with the signal. `pull` is
+c - Gx: at the lasso's optimum it is penalty * sign(x) where x is not zero, and no larger anywhere else.
 """
 
 import numpy as np
@@ -13,12 +13,16 @@ _DEPENDENT = 2e-6  # an atom's squared distance from the span of others, which f
 _MIN_NEWCOMERS = 32
 _MIN_SWEEPS = 4
 _MAX_ROUNDS = 1000
+_GROUP_SWEEPS = 8
+_PROXIMAL_STEPS = 10
+_MAX_GROUP_ROUNDS = 5000
 
 
 @kernel
 def solve_lasso(gram: Array, products: Array, penalty: float, slack: float, code: Array, pull: Array) -> bool:
     """Improve `code` until no atom pulls more than `slack` beyond the penalty. Returns whether it got there.
 
+    This is feature-sign search (Lee et al. 2007), on a Cholesky factor that is updated, not remade.
     Each round takes the atoms in use and those that pull hardest, in a matrix that fits in cache.
     While newcomers arrive, coordinate descent finds the signs, which spares most of the search's steps.
     An atom whose product is NaN is never used.
@@ -26,7 +30,7 @@ def solve_lasso(gram: Array, products: Array, penalty: float, slack: float, code
     count, exact = len(products), False
     members = np.empty(count, np.intp)
     for turn in range(_MAX_ROUNDS):
-        held = update_pull(gram, products, code, pull, members)
+        held = _update_pull(gram, products, code, pull, members)
         size = _admit(pull, code, np.float32(penalty + slack), members, held, max(_MIN_NEWCOMERS, held))
         if size == held and (exact or not held):
             return True
@@ -47,8 +51,8 @@ def solve_lasso(gram: Array, products: Array, penalty: float, slack: float, code
 
 
 @inlined
-def update_pull(gram: Array, products: Array, code: Array, pull: Array, members: Array) -> int:
-    """Also lists the atoms in use, and returns their number."""
+def _update_pull(gram: Array, products: Array, code: Array, pull: Array, members: Array) -> int:
+    """Recompute `pull`, list the atoms in use in `members`, and return their number."""
     count, held = len(products), 0
     for i in range(count):
         pull[i] = products[i]
@@ -56,12 +60,12 @@ def update_pull(gram: Array, products: Array, code: Array, pull: Array, members:
         if code[i] != 0:
             members[held] = i
             held += 1
-            subtract(np.float32(code[i]), gram[i], pull, 0, count)
+            _subtract(np.float32(code[i]), gram[i], pull, 0, count)
     return held
 
 
 @inlined
-def subtract(factor: float | np.float32, row: Array, result: Array, first: int, last: int) -> None:
+def _subtract(factor: float | np.float32, row: Array, result: Array, first: int, last: int) -> None:
     for j in range(np.uintp(first), np.uintp(last)):
         result[j] -= factor * row[j]
 
@@ -99,7 +103,7 @@ def _descend(gram: Array, pull: Array, code: Array, penalty: float, sweeps: int,
             free = pull[i] + gram[i, i] * code[i]
             best = (free - min(max(free, -penalty), penalty)) / gram[i, i]
             if best != code[i]:
-                subtract(np.float32(best - code[i]), gram[i], pull, 0, len(code))
+                _subtract(np.float32(best - code[i]), gram[i], pull, 0, len(code))
                 moved, code[i] = max(moved, abs(best - code[i]) * gram[i, i]), best
         if moved < settled:
             return
@@ -107,7 +111,7 @@ def _descend(gram: Array, pull: Array, code: Array, penalty: float, sweeps: int,
 
 @kernel
 def _search(gram: Array, products: Array, code: Array, penalty: float, slack: float) -> bool:
-    """From any code to the optimum: solve for the signs guessed, correct them, and admit one atom at a time."""
+    """Go from any code to the optimum: solve for the signs guessed, correct them, and admit one atom at a time."""
     count, size = len(code), 0
     factor, active = np.empty((count, count)), np.empty(count, np.intp)
     signs, step, pull = np.sign(code), np.empty(count), np.empty(count)
@@ -126,7 +130,7 @@ def _search(gram: Array, products: Array, code: Array, penalty: float, slack: fl
         for i in range(count):
             pull[i] = products[i]
         for k in range(size):
-            subtract(code[active[k]], gram[active[k]], pull, 0, count)
+            _subtract(code[active[k]], gram[active[k]], pull, 0, count)
         best, hardest = -1, penalty + slack
         for i in range(count):
             if code[i] == 0 and abs(pull[i]) > hardest:
@@ -207,7 +211,7 @@ def _activate(
 
 @kernel
 def _drop_zeros(factor: Array, active: Array, size: int, code: Array) -> int:
-    """Remove their columns from the factor, and rotate it back to a triangle."""
+    """Remove the columns of atoms with no weight from the factor, and rotate it back to a triangle."""
     for gone in range(size - 1, -1, -1):
         if code[active[gone]] != 0:
             continue
@@ -229,7 +233,7 @@ def _drop_zeros(factor: Array, active: Array, size: int, code: Array) -> int:
 def _forward(factor: Array, size: int, values: Array) -> None:
     for i in range(size):
         values[i] /= factor[i, i]
-        subtract(values[i], factor[i], values, i + 1, size)
+        _subtract(values[i], factor[i], values, i + 1, size)
 
 
 @inlined
@@ -239,3 +243,64 @@ def _backward(factor: Array, size: int, values: Array) -> None:
         for j in range(np.uintp(i + 1), np.uintp(size)):
             total -= factor[i, j] * values[j]
         values[i] = total / factor[i, i]
+
+
+@kernel
+def solve_group_lasso(
+    gram: Array, products: Array, starts: Array, penalty: float, slack: float, code: Array, pull: Array
+) -> bool:
+    """Do as `solve_lasso` does for a group penalty, by block coordinate descent.
+
+    The penalty multiplies sum(sqrt(n) * |x_k|), where |x_k| is the length of the n coefficients of group k.
+    """
+    members, trial = np.empty(len(products), np.intp), np.empty(len(products))
+    for _ in range(_MAX_GROUP_ROUNDS):
+        _update_pull(gram, products, code, pull, members)
+        size, optimal = 0, True
+        for group in range(len(starts) - 1):
+            first, last = starts[group], starts[group + 1]
+            bar, length, square = penalty * np.sqrt(last - first), _length(code, first, last), 0.0
+            for i in range(first, last):
+                square += (pull[i] - (bar * code[i] / length if length else 0)) ** 2
+            violated = np.sqrt(square) > slack + (0 if length else bar)
+            optimal &= not violated
+            if violated or length:
+                members[size] = group
+                size += 1
+        if optimal:
+            return True
+        for _ in range(_GROUP_SWEEPS):
+            for k in range(size):
+                _improve(gram, starts[members[k]], starts[members[k] + 1], penalty, code, pull, trial)
+    return False
+
+
+@inlined
+def _improve(gram: Array, first: int, last: int, penalty: float, code: Array, pull: Array, trial: Array) -> None:
+    """Take proximal gradient steps within one group."""
+    bound, before = 0.0, np.empty(last - first)
+    for i in range(first, last):
+        total, before[i - first] = 0.0, code[i]
+        for j in range(first, last):
+            total += abs(gram[i, j])
+        bound = max(bound, total)  # no eigenvalue is larger
+    for _ in range(_PROXIMAL_STEPS if last - first > 1 else 1):
+        for i in range(first, last):
+            slope = np.float64(pull[i])
+            for j in range(first, last):
+                slope -= gram[i, j] * (code[j] - before[j - first])
+            trial[i] = code[i] + slope / bound
+        shrunk = max(0, 1 - penalty * np.sqrt(last - first) / (bound * _length(trial, first, last)))
+        for i in range(first, last):
+            code[i] = shrunk * trial[i]
+    for i in range(first, last):
+        if code[i] != before[i - first]:
+            _subtract(np.float32(code[i] - before[i - first]), gram[i], pull, 0, len(pull))
+
+
+@inlined
+def _length(values: Array, first: int, last: int) -> float:
+    square = 0.0
+    for i in range(first, last):
+        square += values[i] ** 2
+    return float(np.sqrt(square))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from supervox.frontend.speech import SpeechSettings, detect_speech, drop_isolated, valley
+from supervox.frontend.vad import SpeechSettings, detect_speech, drop_isolated, valley
 
 
 def detect(*stretches):
