@@ -13,16 +13,16 @@ from dataclasses import asdict
 
 import numpy as np
 
-from supervox.api.workplace import workplace
+from supervox.api.arguments import Workers
+from supervox.api.engine import dask_engine
+from supervox.backends.base import load_back_end
+from supervox.backends.sparse import ATOMS, atomiser_node, sparse_node
 from supervox.models.gmm import Gmm
 from supervox.models.supervectors import unit_length
 from supervox.recipes.loading import load_recipe
-from supervox.stages.runner import Runner
-from supervox.stages.sparse import atomiser_node, code_probes, sparse_node
-from supervox.stages.vectors import space_node
+from supervox.spaces.space import _space_node
 from supervox.storage.files import Location
 from supervox.store import kinds
-from supervox.store.lease import Lease
 from supervox.store.parts import Piece
 from supervox.store.store import Store
 
@@ -44,22 +44,20 @@ def write_gallery(store, speakers, rng):
         names = tuple(f"{number:05}" for number in range(first, min(first + 50, speakers)))
         atoms = speak(np.repeat(voices[first : first + len(names)], 10, 0), loadings, rng)
         arrays = {"model": names, "atoms": np.split(atoms, len(names)), "speaker": np.full(len(names), -1)}
-        models.append(Piece(store.put(kinds.ATOMS, arrays, PLAIN), names))
+        models.append(Piece(store.put(ATOMS, arrays, PLAIN), names))
     truth = np.r_[rng.integers(speakers, size=PROBES // 2), speakers + np.arange(PROBES // 2)]
     ids = tuple(f"probe-{number:03}" for number in range(PROBES))
     probes = store.put(kinds.VECTORS, {"session": ids, "vector": speak(voices[truth], loadings, rng)}, PLAIN)
     return tuple(models), (Piece(probes, ids),), truth
 
 
-def write_system(runner):
+def write_system(on):
     history = {variable.name: [] for variable in kinds.UBM.variables}
     gmm = Gmm(np.full(SHAPE[0], 1 / SHAPE[0]), np.zeros(SHAPE), np.ones(SHAPE))
-    ubm = runner.store.put(kinds.UBM, history | asdict(gmm), PLAIN)
-    space = runner.run_here(space_node(supervectors=RECIPE.supervectors, ubm=ubm, isv=None, nap=None))
-    atomiser = runner.run_here(
-        atomiser_node(atoms=RECIPE.sparse.atoms, space=space, frame_seconds=0.01, background=None)
-    )
-    return runner.run_here(
+    ubm = on.store.put(kinds.UBM, history | asdict(gmm), PLAIN)
+    space = on.write(_space_node(supervectors=RECIPE.supervectors, ubm=ubm, isv=None, nap=None))
+    atomiser = on.write(atomiser_node(atoms=RECIPE.sparse.atoms, space=space, frame_seconds=0.01, background=None))
+    return on.write(
         sparse_node(penalty=RECIPE.sparse.penalty, grouped=False, evidence="share", atomiser=atomiser, background=None)
     )
 
@@ -68,14 +66,13 @@ def measure(speakers):
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Location.of(folder))
         models, probes, truth = write_gallery(store, speakers, np.random.default_rng(0))
-        with workplace(store) as place, Lease(store) as lease:
-            runner, seconds = Runner(store, place.pool, lease, place.progress), []
-            system = write_system(runner)
-            code_probes(runner, system, models[:1], probes)  # starts the workers
+        with dask_engine(store, Workers()) as on:
+            system, seconds = load_back_end(store, write_system(on)), []
+            system.score_jointly(on, models[:1], probes)  # starts the workers
             # The same probes in another order make new tasks, which find the dictionary built.
             for batch in (probes, (Piece(probes[0].part, probes[0].ids[::-1]),)):
                 began = time.monotonic()
-                tiles = code_probes(runner, system, models, batch)
+                tiles = system.score_jointly(on, models, batch)
                 seconds.append(time.monotonic() - began)
         best = np.concatenate([store.read(tile.scores)["score"].argmax(0) for tile in tiles])[::-1]
     return {

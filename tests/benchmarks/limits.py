@@ -5,17 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from in_memory import InMemory
 from job import measure
 from timing import fastest
 
-from supervox.arrays import concatenate, ragged
+from supervox.arrays import concatenate
 from supervox.frontend.wiener import reduce_noise
-from supervox.models.plda import Plda
-from supervox.models.projection import Projection, ProjectionSettings
-from supervox.models.scatter import Scatter
-from supervox.systems.linear import PldaScorer
-from supervox.systems.normalised import Normalised, TNorm, ZNorm
-from supervox.systems.space import EmbeddingSpace
 
 
 def wiener(work, _environment):
@@ -36,21 +31,12 @@ def normalised(_work, _environment):
     rng, count = np.random.default_rng(0), 1 << 15
     speakers, (models, tests) = np.arange(4000) // 8, rng.standard_normal((2, count, 256), np.float32)
     background = (rng.normal(size=(500, 256))[speakers] + rng.normal(size=(4000, 256))).astype(np.float32)
-    space = EmbeddingSpace(256, None, Projection.fit(Scatter.of(background, speakers), ProjectionSettings()), True)
-    leaf = PldaScorer(space, Plda.fit(Scatter.of(space.points(background), speakers), 10, 0.1))
-
-    def enrolling(rows):
-        return {"embeddings": ragged(rows[:, None]), "speaker": np.full(len(rows), -1)}
-
-    z = ZNorm(leaf, [leaf.represent({"embedding": each}) for each in np.split(background, 4)], speakers, 300)
-    system = Normalised(leaf, z, TNorm(leaf, [leaf.enrol(enrolling(each)) for each in np.split(background, 16)], 300))
+    branch = InMemory("embeddings-plda", {"projection.whiten": False}, background, speakers, part_rows=1000)
 
     def score():
-        stripes = [
-            concatenate(system.enrol(enrolling(part)) for part in np.split(each, 8)) for each in np.split(models, 16)
-        ]
-        blocks = [system.represent({"embedding": each}) for each in np.split(tests, 32)]
-        return sum(system.score(stripe, block).size for stripe in stripes for block in blocks)
+        stripes = [concatenate(map(branch.models, np.split(each, 8))) for each in np.split(models, 16)]
+        blocks = list(map(branch.tests, np.split(tests, 32)))
+        return sum(branch.scorer.compare(stripe, block).size for stripe in stripes for block in blocks)
 
     ours, trials = fastest(score, 1)
     tile = np.empty((2048, 4096), np.float32)

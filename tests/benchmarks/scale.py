@@ -28,9 +28,10 @@ import polars as pl
 import supervox
 from supervox.cluster.local import local_cluster
 from supervox.cluster.pool import Pool
+from supervox.extractors import files, ubm
 from supervox.frontend.features import FrontEnd
 from supervox.models.gmm import Gmm
-from supervox.stages import files, nap, ubm
+from supervox.spaces import nap
 
 FRAMES = 8
 REAL_FRAMES, REAL_BYTES, FILE_BYTES = 15_000, 2_400_000, 48  # a five-minute session, and one of these
@@ -80,7 +81,7 @@ def hollow_out():
 
 def spare_the_rereading():
     """The passes of EM and NAP keep their tasks, but read one part each."""
-    whole, rows = ubm._moments, nap._Rows.__iter__
+    whole, rows = ubm._moments, nap._Stripe.__iter__
     ubm._moments = lambda store, model, features: whole(store, model, features[:1])
 
     def repeated(task):
@@ -88,7 +89,7 @@ def spare_the_rereading():
         count = sum(len(piece.ids) for piece in task.statistics)
         yield slice(task.first, task.first + count), np.resize(vectors, (count, vectors.shape[1]))
 
-    nap._Rows.__iter__ = repeated
+    nap._Stripe.__iter__ = repeated
 
 
 def peak_gigabytes():
@@ -112,7 +113,7 @@ def driver(folder, client, shrink):
     trials = tests.join(pl.DataFrame({"step": range(14)}), how="cross")  # as sparse as SRE08's list
     trials.select("session", model=models, label=pl.col("step") == 0).write_csv(folder / "corpus/trials.csv")
     ubm._TASK_FRAMES = tuple(each * FRAMES / REAL_FRAMES for each in ubm._TASK_FRAMES)
-    nap.MAX_WHOLE_BYTES, ubm._MAX_READ = 0, 1  # the UBM then starts from hundreds of parts, as it would
+    nap._MAX_WHOLE_BYTES, ubm._MAX_READ = 0, 1  # the UBM then starts from hundreds of parts, as it would
     files._TASK_BYTES *= (FILE_BYTES + files._REQUEST_BYTES) / (REAL_BYTES + files._REQUEST_BYTES)
     settings = {"ubm.components": 4, "nap.rank": 4, "part_minutes": 30 / 301, "least_speech_seconds": 0.05}
     settings |= {"svm.negatives.max_size": 100, "norm.z_cohort.max_size": 100}

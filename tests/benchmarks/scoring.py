@@ -9,21 +9,22 @@ from llreval.utils import tarnon_2_scoreslabels
 from peers import Kaldi
 from timing import assert_agree, fastest
 
-from supervox.arrays import ragged
+from supervox.arrays import Pairs, ragged
+from supervox.backends.gmm_ubm import score_trials
 from supervox.scoring.metrics import SRE08, Roc, cllr_terms
-from supervox.systems.gmm import GmmSettings, GmmUbm
-from supervox.systems.interface import Pairs
-from supervox.systems.space import SupervectorSettings, SupervectorSpace
 
 
 def likelihood_ratios(work, sessions, per_test, pairs):
     """With the choice of components. Kaldi reads all tests for a model, its best case."""
     ubm, vectors = work.ubm, work.supervectors(max(per_test, 200))
-    system, tests = (
-        GmmUbm(GmmSettings(), SupervectorSpace(SupervectorSettings(), ubm)),
-        {"features": ragged(sessions.astype(np.float16))},
-    )
-    ours, scores = fastest(lambda: system.score({"vector": vectors}, system.represent(tests), pairs))
+    features = ragged(sessions.astype(np.float16))
+
+    def score():
+        components, posteriors = zip(*(ubm.top_components(frames, 10) for frames in features), strict=True)
+        tests = {"features": features, "top_component": components, "log_posterior": posteriors}
+        return score_trials(ubm, vectors, tests, pairs)
+
+    ours, scores = fastest(score)
     with Kaldi() as kaldi:
         kaldi.write_features("frames.ark", sessions)
         kaldi.write_gmm("ubm", *astuple(ubm))

@@ -9,12 +9,14 @@ from sklearn.utils.extmath import randomized_svd
 from timing import assert_agree, fastest
 
 from supervox.arrays import ragged, take
+from supervox.backends.linear_gmm import slopes
+from supervox.backends.plda import log_ratios, model_terms
+from supervox.models.linear import products
 from supervox.models.nap import PairRule, PairWeights, search_whole
 from supervox.models.plda import Plda
 from supervox.models.scatter import Scatter
 from supervox.models.supervectors import map_offsets, unit_length
-from supervox.systems.linear import LinearGmm, PldaScorer
-from supervox.systems.space import EmbeddingSpace, SupervectorSettings, SupervectorSpace
+from supervox.spaces.space import EmbeddingSpace
 
 
 def nap(work):
@@ -41,9 +43,8 @@ def nap(work):
 def linear(work, model_count=2000, test_count=1000):
     """From the tests' statistics."""
     ubm, tests = work.ubm, work.statistics(test_count)
-    system = LinearGmm(SupervectorSpace(SupervectorSettings(), ubm))
     models = {"vector": work.supervectors(model_count)}
-    ours, scores = fastest(lambda: system.score(models, system.represent(tests)))
+    ours, scores = fastest(lambda: products(models["vector"], slopes(ubm, tests)))
     means, first = ubm.means + map_offsets(**work.statistics(model_count), relevance=16), _uncentred(ubm, tests)
     theirs, expected = bob("linear", means, tests["count"].astype(float), first, *astuple(ubm))
     assert_agree(scores, expected, 1e-4)
@@ -87,8 +88,9 @@ def plda(work, models=2000):
     sessions = {"embeddings": ragged(enrolled[:, None]), "speaker": np.resize(speakers, models)}
 
     def score(sessions):
-        system = PldaScorer(EmbeddingSpace(200), replace(model))
-        return system.score(system.enrol(sessions), system.represent({"embedding": tests}))
+        fresh = replace(model)
+        enrolled = model_terms(fresh, *EmbeddingSpace(200).means(sessions["embeddings"]))
+        return log_ratios(fresh, enrolled, fresh.coordinates(tests))
 
     ours, scores = fastest(lambda: score(sessions))
     by_sidekit, expected = sidekit("plda", enrolled, tests, *astuple(model))

@@ -10,8 +10,8 @@ from supervox.corpus.catalog import read_catalog
 from supervox.corpus.lists.probes import ProbeLists
 from supervox.corpus.lists.protocol import Lists
 from supervox.corpus.tables.reading import read_table
-from supervox.pipeline.plan import Plan
 from supervox.recipes.loading import load_recipe
+from supervox.training.experiment import Experiment
 
 CATALOGS = Path(__file__).parents[2] / "catalogs"
 FIRST_SPEAKERS = {"sre05": 100, "sre06": 100, "sre08": 200}
@@ -52,7 +52,7 @@ def test_the_i3a_development_sets_fit_their_recipe(ready):
         f"sre0{n}-{part}": 12 for n in "56" for part in ("train", "test", "mic")
     }
     assert "sre05/te0_a" in catalog.sessions["session"] and len(lists.trials) == 72
-    Plan(load_recipe(CATALOGS / "recipes/i3a-table-4.toml", {"nap.rank": 4}), catalog, lists, scoring=True)
+    Experiment(load_recipe(CATALOGS / "recipes/i3a-table-4.toml", {"nap.rank": 4}), catalog, lists, scoring=True)
 
 
 def test_the_open_set_task_has_a_gallery_strangers_and_a_background(ready):

@@ -4,13 +4,12 @@ from scipy.linalg import subspace_angles
 from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from supervox.arrays import ragged
+from supervox.arrays import Pairs, ragged
+from supervox.backends.plda import log_ratios, model_terms
 from supervox.models.plda import Plda
 from supervox.models.projection import Projection, ProjectionSettings
 from supervox.models.scatter import Scatter
-from supervox.systems.interface import Pairs
-from supervox.systems.linear import PldaScorer
-from supervox.systems.space import EmbeddingSpace
+from supervox.spaces.space import EmbeddingSpace
 
 SIZE = 5
 
@@ -46,14 +45,10 @@ def test_scores_are_the_joint_gaussians_ratio_for_any_number_of_sessions(truth, 
             for model in models
         ]
     )
-    scorer = PldaScorer(EmbeddingSpace(SIZE), truth)
-    sides = (
-        scorer.enrol({"embeddings": ragged(models), "speaker": np.full(4, -1)}),
-        scorer.represent({"embedding": tests}),
-    )
-    np.testing.assert_allclose(scorer.score(*sides), expected, atol=1e-4)
+    sides = model_terms(truth, *EmbeddingSpace(SIZE).means(ragged(models))), truth.coordinates(tests)
+    np.testing.assert_allclose(log_ratios(truth, *sides), expected, atol=1e-4)
     pairs = Pairs(np.array([2]), np.array([1]))
-    np.testing.assert_allclose(scorer.score(*sides, pairs), expected[pairs], atol=1e-4)
+    np.testing.assert_allclose(log_ratios(truth, *sides, pairs), expected[pairs], atol=1e-4)
 
 
 def test_em_climbs_to_the_true_covariances_from_unequal_speakers(truth, rng):

@@ -2,13 +2,13 @@ import polars as pl
 import pytest
 
 import supervox
-from supervox.stages import evaluation
+from supervox.report import tile_sums
 
 
 @pytest.mark.parametrize("on_workers", [False, True])
 def test_a_matrix_is_judged_by_its_speakers_as_the_same_list_would_be(project, monkeypatch, on_workers):
     if on_workers:
-        monkeypatch.setattr(evaluation, "_TASK_TRIALS", (1, 1))
+        monkeypatch.setattr(tile_sums, "_TASK_TRIALS", (1, 1))
     (project.catalog / "trials.csv").unlink()
     project.edit(
         "sessions", lambda table: table.with_columns(pl.when(pl.col("session") != "synthetic-m11-2").then("speaker"))

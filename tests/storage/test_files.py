@@ -16,7 +16,7 @@ from services.s3 import BUCKET, SECRET
 from services.web import http_server
 
 from supervox.corpus.audio.decoding import read_header
-from supervox.stages.files import survey
+from supervox.extractors.files import survey
 from supervox.storage import faults
 from supervox.storage.faults import StorageError
 from supervox.storage.files import Location

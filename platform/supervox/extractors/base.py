@@ -147,7 +147,6 @@ class Extractor(Plugin, ABC):
     gives_embeddings: ClassVar[bool] = True
     """False if it gives Baum-Welch statistics, from which a space makes supervectors."""
     uses_ubm: ClassVar[bool] = False
-    reads_audio: ClassVar[bool] = True
 
     _registry, _needs = EXTRACTORS, ""
 

@@ -39,7 +39,9 @@ class IvectorExtractor(Extractor):
         settings = cls.settings_in(design)
         ids = background.draw_ids(settings.sessions, "ivectors.sessions")
         elements = design.ubm.components * design.frontend.dimensions
-        background.require_rank("ivectors.rank", settings.rank, len(ids) - 1, "fewer than its sessions", elements)
+        background.require_rank(
+            "ivectors.rank", settings.rank, len(ids) - 1, "fewer than its sessions", elements, optional=False
+        )
         return ids
 
     @classmethod

@@ -21,7 +21,6 @@ class Precomputed(Extractor):
     name = "embeddings"
     settings_class = OutsideEmbeddings
     kind = EMBEDDINGS
-    reads_audio = False
 
     @classmethod
     def input(cls, design: Design) -> Input:

@@ -87,15 +87,18 @@ class Background:
         if not enough:
             self.shortages.append(shortage)
 
-    def require_rank(self, setting: str, rank: int, max_rank: int, reason: str, dimensions: int) -> None:
+    def require_rank(
+        self, setting: str, rank: int, max_rank: int, reason: str, dimensions: int, *, optional: bool = True
+    ) -> None:
         """Note a rank that the sessions, for this `reason`, or the vectors' `dimensions` cannot support."""
+        remedy = "Lower it (0 turns it off)" if optional else "Lower it"
         self.require(
             rank <= max_rank,
-            f"{setting} is {rank}, but the background allows at most {max_rank}: {reason}. Lower it, or add sessions",
+            f"{setting} is {rank}, but the background allows at most {max_rank}: {reason}. {remedy}, or add some",
         )
         self.require(
             rank <= max(dimensions, 0),
-            f"{setting} is {rank}, but the vectors' dimensions allow only {dimensions}. Lower it",
+            f"{setting} is {rank}, but the vectors' dimensions allow only {dimensions}. {remedy}",
         )
 
 

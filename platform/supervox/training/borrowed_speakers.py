@@ -57,7 +57,7 @@ def renumber_speakers(
         tests = load_scorer(on.store, scorer).back_end.represent(on, training.sessions, unmatched, "shared speakers")
         speakers = [their_number.get(session, STRANGER) for session in ids_of(vectors)]
         found = on.map(
-            "speaker matching", lambda at: match_speakers(tests=at, theirs=tuple(vectors), speakers=speakers), tests
+            "speaker matching", lambda at: match_speakers(tests=at, references=tuple(vectors), speakers=speakers), tests
         )
         for rows in rows_of(on.store, [piece for piece in found if on.can_read(piece.part)]):
             pairs = list(zip(background.speakers(rows["session"]).tolist(), rows["speaker"].tolist(), strict=True))
@@ -81,8 +81,8 @@ def _ids_in(store: Store, digest: Digest) -> tuple[str, ...]:
 
 
 @op(kinds.TEST_SPEAKERS)
-def match_speakers(store: Store, *, tests: Piece, theirs: Parts, speakers: list[int]) -> Output:
+def match_speakers(store: Store, *, tests: Piece, references: Parts, speakers: list[int]) -> Output:
     ours = unit_length(tests.rows(store)["vector"])
-    cosines = np.hstack([ours @ unit_length(block).T for block in Blocks(store, theirs).column("vector")])
+    cosines = np.hstack([ours @ unit_length(block).T for block in Blocks(store, references).column("vector")])
     found = np.where(cosines.max(1) > _SAME_SESSION, np.array(speakers)[cosines.argmax(1)], STRANGER)
     return Output({"session": tests.ids, "speaker": found})

@@ -4,7 +4,7 @@ import pytest
 import supervox
 from supervox.cluster import local, starting
 from supervox.cluster.description import Local
-from supervox.pipeline import rehearsal
+from supervox.extractors import files
 
 SMALL = {"ubm.components": 16, "ubm.passes": 2, "nap.rank": 4, "part_minutes": 0.7}
 
@@ -21,7 +21,7 @@ def missing(steps):
 
 def test_an_empty_store_is_left_alone_and_the_estimates_are_near(project, monkeypatch):
     monkeypatch.delattr(local, "local_cluster")
-    monkeypatch.setattr(rehearsal, "_MAX_DIGESTED_BYTES", 0)
+    monkeypatch.setattr(files, "_MAX_DRY_RUN_JOBS", 0)
     steps, stored = plan(project, store=project.folder / "new"), plan(project)
     assert not (project.folder / "new").exists()
     assert missing(steps) | {"Z cohort"} == set(steps) == set(stored)  # that cohort is the negatives again

@@ -9,8 +9,8 @@ import soundfile
 import xarray as xr
 
 import supervox
-from supervox.pipeline import stored
-from supervox.stages import enrolment
+from supervox.backends.svm import SvmBackEnd
+from supervox.engine import enrolment
 
 
 def test_voices_are_told_apart(baseline):
@@ -42,8 +42,8 @@ def test_a_short_list_costs_what_it_lists(project, baseline, assert_same_scores)
 @pytest.mark.parametrize("listed", [True, False])
 def test_small_tiles_change_nothing(project, baseline, monkeypatch, assert_same_scores, listed):
     monkeypatch.setattr(enrolment, "PART_ROWS", 1)
-    monkeypatch.setattr("supervox.stages.batching.PART_ROWS", 3)
-    monkeypatch.setattr(stored._Svm, "tile_shape", (1, 3))
+    monkeypatch.setattr("supervox.engine.partition.PART_ROWS", 3)
+    monkeypatch.setattr(SvmBackEnd, "tile_shape", (1, 3))
     if not listed:
         (project.catalog / "trials.csv").unlink()
     assert project.stages_computed_by(project.run).count("score_pairs" if listed else "score_matrix") > 8

@@ -9,8 +9,8 @@ import supervox
 from supervox import SupervoxError
 from supervox.corpus.audio.copies import split_id
 from supervox.corpus.catalog import read_catalog
-from supervox.pipeline.division import divide_background
 from supervox.recipes.loading import load_recipe
+from supervox.training.training_sets import select_training_sets
 
 IVECTORS = {"vectors": "ivectors", "ivectors": {"rank": 12, "passes": 3}, "nap.rank": 0, "projection.whiten": True}
 ISV = {"isv": {"rank": 4, "passes": 2}}
@@ -60,14 +60,14 @@ def test_copies_stay_with_their_speaker_and_out_of_what_judges(baseline):
     everywhere = (
         IVECTORS | COPIES | {"nap.rank": 2, "backend": "plda", "norm.t_cohort.augmented": True, "norm.method": "s"}
     )
-    [background] = divide_background(load_recipe("i3a-2008", everywhere), sessions, None, ["synthetic-f03"]).values()
-    cohort = [name for model in background.t_cohort.values() for name in model.sessions]
-    for used in (background.extractor, background.nap["session"], background.plda, background.projection, cohort):
+    [sets] = select_training_sets(load_recipe("i3a-2008", everywhere), sessions, None, ["synthetic-f03"]).values()
+    cohort = [name for sessions in sets.t_cohort.values() for name in sessions]
+    for used in (sets.extractor, sets.nap["session"], sets.back_end, sets.projection, cohort):
         assert len(used) == 9 * 4 * 3 and not any("f03" in name for name in used)
-    assert len(background.ubm) == 40 and len(background.z_cohort) == 36
-    copies = [name for name in background.plda if "~" in name]
-    assert (background.speakers(copies) == background.speakers([split_id(name)[0] for name in copies])).all()
-    assert all((background.plda[name] == background.plda[split_id(name)[0]]) != ("~x0.9" in name) for name in copies)
+    assert len(sets.ubm) == 40 and len(sets.z_cohort) == 36
+    copies = [name for name in sets.back_end if "~" in name]
+    assert (sets.background.speakers(copies) == sets.background.speakers([split_id(name)[0] for name in copies])).all()
+    assert all((sets.back_end[name] == sets.back_end[split_id(name)[0]]) != ("~x0.9" in name) for name in copies)
 
 
 def test_augmenting_recomputes_no_original(project):

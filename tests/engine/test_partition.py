@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from supervox.stages.batching import cut, runs
+from supervox.engine.partition import cut, runs
 
 
 def parts_of(sizes):
@@ -28,6 +28,6 @@ def test_nothing_makes_no_part():
 
 @pytest.mark.parametrize(("items", "tasks"), [(1, 1), (100, 10), (5120, 256), (100_000, 2000)])
 def test_tasks_grow_with_the_job(items, tasks):
-    grouped = runs(range(items), lambda _: 1, least=10, most=50)
+    grouped = runs(range(items), lambda _: 1, min_size=10, max_size=50)
     assert len(grouped) == tasks
     assert [item for run in grouped for item in run] == list(range(items))

@@ -5,23 +5,6 @@ import polars as pl
 import pytest
 
 import supervox
-from supervox.arrays import ragged, take
-from supervox.pipeline.branches import Branch
-from supervox.pipeline.trained import open_system
-from supervox.stages.loading import load_system, load_ubm
-from supervox.store.store import Store, locate
-
-
-def opened(project, sessions):
-    """The female branch of the last run, and rows for sessions as it takes them."""
-    home, digest = locate(project.artifacts()["system"])
-    store = Store(home)
-    trained, ubm = open_system(store, digest), load_ubm(store, locate(project.artifacts()["ubm.f"])[1])
-    features = ragged(trained.recipe.frontend.extract(*supervox.read_audio(project.audio(each))) for each in sessions)
-    count, centred = map(np.stack, zip(*map(ubm.statistics, features), strict=True))
-    rows = {"features": features, "count": count, "centred": centred, "speaker": np.full(len(count), -1)}
-    return load_system(store, trained.branches[Branch("", "", "f")]), rows
-
 
 METHODS = {"svm": "none z t zt s as at", "gmm": "none zt as at", "sparse": "none zt", "own_gmm": "s"}
 
@@ -31,11 +14,11 @@ def test_the_stored_tree_gives_the_runs_scores(project, assert_same_scores, back
     settings = {"sparse.atoms.seconds": 2, "sparse.background.max_size": 8, "own_gmm.components": 4}
     assert project.run(settings | {"backend": backend, "norm.method": method}).attrs["metrics"]["eer"] < 0.25
     enrolment = project.table("enroll").filter(pl.col("model").str.contains("-f"))
-    tests = project.table("trials").join(enrolment, on="model", how="semi").select(pl.col("session").unique())
-    system, rows = opened(project, [*enrolment["session"], *tests["session"]])
-    scores = system.score(system.enrol(take(rows, slice(4))), system.represent(take(rows, slice(4, None))))
-    cells = enrolment.select("model").join(tests, how="cross", maintain_order="left_right")
-    assert_same_scores(cells.with_columns(score=scores.ravel()), project.scores())
+    trials = project.table("trials").join(enrolment, on="model", how="semi").select("model", "session")
+    system = supervox.System.open(project.out)
+    models = {model: system.enroll(project.audio(session), gender="f") for model, session in enrolment.iter_rows()}
+    scores = [system.verify(models[model], project.audio(session)) for model, session in trials.iter_rows()]
+    assert_same_scores(trials.with_columns(score=pl.Series(scores)), project.scores())
 
 
 def test_a_gmm_list_and_matrix_agree_and_every_artifact_opens(project, assert_same_scores):
@@ -55,11 +38,16 @@ def test_a_models_sessions_pool_their_statistics(project):
         "enroll", lambda _: pl.DataFrame({"model": ["all"] * 3 + ["one"], "session": [*sessions[:3], sessions[0]]})
     )
     project.edit("trials", lambda _: pl.DataFrame({"model": ["all", "one"], "session": [sessions[3]] * 2}))
-    found = project.run()["score"]
-    system, rows = opened(project, sessions)
-    pooled = {name: np.stack([rows[name][:3].sum(0), rows[name][0]]) for name in ("count", "centred")}
-    models = system.enrol(pooled | {"speaker": rows["speaker"][:2]})
-    np.testing.assert_allclose(found, system.score(models, system.represent(rows))[:, 3], atol=1e-4)
+    project.run({"backend": "cosine", "nap.rank": 0, "supervectors.relevance": 4})
+    ubm, statistics, models = (
+        supervox.open(project.artifacts()[f"{name}.f"]).compute() for name in ("ubm", "eval_statistics", "models")
+    )
+    for model, enrolled in (("all", sessions[:3]), ("one", sessions[:1])):
+        pooled = statistics.sel(session=enrolled).sum("session")
+        expected = (pooled["centred"] / (pooled["count"] + 4) * np.sqrt(ubm["weights"] / ubm["variances"])).values
+        np.testing.assert_allclose(
+            models["vector"].sel(model=model), expected.ravel() / np.linalg.norm(expected), atol=1e-6
+        )
 
 
 def test_a_cohort_svm_never_trains_against_its_own_speaker(project):
@@ -76,8 +64,8 @@ def test_a_cohort_svm_never_trains_against_its_own_speaker(project):
 @pytest.mark.parametrize("spread", [False, True])
 def test_nap_takes_pairs_from_catalog_columns(project, monkeypatch, spread):
     if spread:
-        monkeypatch.setattr("supervox.stages.nap.MAX_WHOLE_BYTES", 0)
-        monkeypatch.setattr("supervox.stages.nap._TASK_SESSIONS", (10, 10))
+        monkeypatch.setattr("supervox.spaces.nap._MAX_WHOLE_BYTES", 0)
+        monkeypatch.setattr("supervox.spaces.nap._TASK_SESSIONS", (10, 10))
     rules = [{"same": ["speaker"], "different": ["channel"]}, {"same": ["channel", "speaker"], "weight": -1}]
     project.run({"nap.pairs": rules})
     ubm, nap, statistics = (

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import supervox
-from supervox.stages import sparse
+from supervox.backends import sparse
 from supervox.store.store import Store, locate
 
 SMALL = {"ubm.components": 16, "ubm.passes": 2, "nap.rank": 4, "part_minutes": 0.7, "sparse.atoms.seconds": 2}
@@ -107,13 +107,16 @@ def test_another_speaker_changes_no_other_atoms_and_screening_no_decision(projec
     np.testing.assert_allclose(after[: len(before)], before, atol=1e-7)
 
     monkeypatch.setattr(sparse, "_MAX_IN_MEMORY", 0)
-    monkeypatch.setattr("supervox.systems.sparse.MAX_GRAM_ATOMS", 0)
+    monkeypatch.setattr(sparse, "MAX_GRAM_ATOMS", 0)
     store = Store(locate(urls["system"])[0])
-    gallery = sparse._gallery(store, store.header(locate(urls["system"])[1]).parents["//"], locate(urls["models"])[1])
+    system = store.header(locate(urls["system"])[1]).parents["//"]
+    dictionary, _ = sparse._dictionary(store, locate(urls["models"])[1], system)
     tests = supervox.open(urls["tests"]).sel(session=result["session"])
-    assert gallery.dictionary.gram is None
+    assert dictionary.gram is None
     np.testing.assert_allclose(
-        gallery.classify({"vector": tests["vector"].values}).concentration, result["score"], atol=1e-4
+        dictionary.classify(tests["vector"].values, len(dictionary.starts) - 1).concentration,
+        result["score"],
+        atol=1e-4,
     )
 
 

@@ -7,12 +7,12 @@ import pytest
 import supervox
 from supervox import SupervoxError
 from supervox.corpus.audio.segments import Segment
-from supervox.corpus.audio.synthetic import Voice
+from supervox.corpus.audio.synthetic import SyntheticSpeaker
 from supervox.frontend.features import FrontEnd
 
 
 def test_marks_narrow_or_replace_the_detector(rng):
-    samples = Voice.draw("f", rng).speak(6, rng) + rng.normal(0, 1e-3, 48_000)
+    samples = SyntheticSpeaker.draw("f", rng).speak(6, rng) + rng.normal(0, 1e-3, 48_000)
     narrow, replace = (FrontEnd(normalisation="none", speech={"marks": mode}) for mode in ("narrow", "replace"))
     marks, detected = np.array([[1, 2.5], [4, 5]]), narrow.extract(samples, 8000)
     marked = replace.extract(samples, 8000, np.array([[0, 6]]))[np.r_[99:249, 399:499]]
