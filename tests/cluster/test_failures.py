@@ -18,7 +18,7 @@ import polars as pl
 import psutil
 import pytest
 from distributed import Security
-from services.machines import machine, wait_until
+from services.machines import clean_environment, machine, wait_until
 from services.proxy import Proxy
 from services.s3 import BUCKET
 from threadpoolctl import threadpool_info
@@ -141,8 +141,10 @@ class StockCluster(ExitStack):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
 def test_two_runs_at_once_on_workers_that_round_differently(fresh, reference, assert_same_scores):
+    ours = {library.get("architecture") for library in threadpool_info()}
+    another = "Prescott" if "Nehalem" in ours else "Nehalem"
     with StockCluster(fresh.folder) as cluster, ThreadPoolExecutor() as threads:
-        cluster.worker(OMP_NUM_THREADS="32"), cluster.worker(OPENBLAS_CORETYPE="Nehalem")
+        cluster.worker(OMP_NUM_THREADS="32"), cluster.worker(OPENBLAS_CORETYPE=another)
         libraries = [library for worker in cluster.await_workers(2) for library in worker]
         assert {each["num_threads"] for each in libraries} == {1}
         assert len({each.get("architecture") for each in libraries} - {None}) >= 2
@@ -188,6 +190,6 @@ with supervox.cluster.pool.Pool(workers=1) as pool:
     variables = {"HOME": PACKAGE, "TMPDIR": tmp_path, "PYTHONPATH": PACKAGE.parent}
     with machine() as node:
         node.run("mount", "--bind", "-o", "ro", PACKAGE, PACKAGE)
-        assert node.run(sys.executable, "-c", script, env=variables | {"PATH": os.environ["PATH"]}) == "(9, 9)\n"
+        assert node.run(sys.executable, "-c", script, env=clean_environment() | variables) == "(9, 9)\n"
     [cache] = tmp_path.glob("supervox-kernels-*")
     assert cache.stat().st_mode & 0o777 == 0o700 and list(cache.rglob("*.nbc"))

@@ -1,6 +1,5 @@
 import importlib.util
 import json
-import os
 import re
 import shlex
 import sys
@@ -13,7 +12,7 @@ import pytest
 import yaml
 from conftest import absent
 from projects import SMALL
-from services.machines import machine
+from services.machines import clean_environment, machine
 from services.s3 import BUCKET, LISTENERS, S3, SECRET, find_weed, prepare_server
 
 import supervox
@@ -123,7 +122,6 @@ def test_the_containers_commands_finish_a_job_on_machines_that_share_only_s3(
     submission = submit(cluster_file(**CLUSTER), settings=SMALL, out="$(HOME) $$")
     job, secret = created()
     storage = S3(9000).environment | {"AWS_ENDPOINT_URL": "http://10.0.0.1:9000"}
-    search = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PYTHONPATH": os.getenv("PYTHONPATH", "")}
     (hosts := fresh.folder / "hosts").write_text(f"127.0.0.1 localhost\n10.0.0.2 {submission.job}-scheduler\n")
     (volume := fresh.folder / "volume").mkdir()
     scheduler, worker, runner = pods(job)
@@ -143,14 +141,14 @@ def test_the_containers_commands_finish_a_job_on_machines_that_share_only_s3(
             if pod is runner:
                 node.run("mount", "--bind", volume, container["workingDir"])
             node.run("mount", "-t", "tmpfs", "none", fresh.folder)  # hides the audio
-            given = {"POD_IP": address, "DASK_WORKER_NAME": f"worker-{number}"} | search | storage
+            given = {"POD_IP": address, "DASK_WORKER_NAME": f"worker-{number}"} | clean_environment() | storage
             command, variables = as_the_kubelet_would(container, secret, **given)
             variables["HOME"] = variables["TMPDIR"] = str(fresh.folder)
             folder = container.get("workingDir", "/")
             return node, started.enter_context(node.start(*command, cwd=folder, env=variables, stdout=log, stderr=log))
 
         servers = [start(pod, number)[0] for number, pod in enumerate([scheduler, worker, worker], 2)]
-        hub.run(sys.executable, "-c", UPLOAD, fresh.catalog, BUCKET, env=search | storage)
+        hub.run(sys.executable, "-c", UPLOAD, fresh.catalog, BUCKET, env=clean_environment() | storage)
         assert start(runner, 5)[1].wait(300) == 0, (fresh.folder / "log").read_text()[-3000:]
         for node in servers:  # only Dask's own port, which requires the key, is open to others
             addresses = [line.split()[3] for line in node.run("ss", "-Hltn").splitlines()]

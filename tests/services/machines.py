@@ -1,5 +1,7 @@
 """Stand-ins for separate machines: private network, mount and process namespaces. They need root."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +11,8 @@ from contextlib import contextmanager
 _UNSHARE = ["unshare", "--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
 # With only 127.0.0.1, getaddrinfo takes it that there is no IPv4.
 _BOOT = "set -e; hostname localhost; ip link set lo up; ip addr add 127.0.0.2/8 dev lo; echo up; read -r _"
+# These choose the instructions that BLAS, NumPy, numba and libm use, and so how they round.
+_OF_THE_PROCESSOR = re.compile(r"(OPENBLAS|MKL|BLIS|NVPL|NPY|NUMBA_(CPU|ENABLE|DISABLE))_\w+|GLIBC_TUNABLES")
 _WITHOUT_A_CERTIFICATE = """
 import socket, ssl, sys
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -25,6 +29,18 @@ def possible():
     if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
         return False
     return subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode == 0
+
+
+def clean_environment():
+    """The least that a process needs to run this checkout and to round as this process does.
+
+    Thread counts are left out, because supervox must limit those itself.
+    """
+    processor = {
+        name: value for name, value in os.environ.items() if _OF_THE_PROCESSOR.fullmatch(name) and "THREADS" not in name
+    }
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    return processor | {"PATH": path, "PYTHONPATH": os.getenv("PYTHONPATH", "")}
 
 
 def wait_until(condition, seconds=120):
