@@ -14,8 +14,9 @@ from services.machines import wait_until
 
 from supervox import SupervoxError
 from supervox.cluster import remote
-from supervox.cluster.needs import Needs
+from supervox.cluster.dask_internals import import_jobqueue
 from supervox.cluster.pool import Pool
+from supervox.cluster.requirements import WorkerRequirements, check_worker
 from supervox.cluster.scheduler import own_scheduler
 from supervox.cluster.task import RecomputedError
 from supervox.storage.files import Location
@@ -85,12 +86,10 @@ def test_a_cluster_left_without_workers_ends_in_an_error(own, monkeypatch):
 
 
 def test_a_users_own_jobs_may_wait_in_the_queue_but_not_vanish(program, tmp_path):
-    from supervox.cluster.batch_systems import _jobqueue
-
     program("sbatch", "echo Submitted batch job 7"), program("scancel", "")
     program("squeue", f"echo >>{tmp_path}/asked; [ $(wc -l <{tmp_path}/asked) -gt 3 ] || echo 7")
     with (
-        _jobqueue("slurm").SLURMCluster(cores=1, memory="1GB", scheduler_options=LOOPBACK) as cluster,
+        import_jobqueue("slurm").SLURMCluster(cores=1, memory="1GB", scheduler_options=LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
         dask.config.set({"distributed.scheduler.no-workers-timeout": "0.2s"}),
     ):
@@ -130,7 +129,7 @@ def test_workers_must_see_the_drivers_store_and_audio(fresh):
 
 def test_a_late_worker_must_have_the_same_software():
     with pytest.raises(SupervoxError, match=r"runs supervox \w{8}, Dask .* but the driver runs another"):
-        Needs("another").check()
+        check_worker(WorkerRequirements("another", "a pool"))
 
 
 def test_a_dashboard_is_served_when_asked_for(client):

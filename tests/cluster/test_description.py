@@ -11,7 +11,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 def test_there_is_an_example_of_every_kind():
     kinds = {file.stem: type(describe(file)).__name__ for file in DEPLOY.glob("*.toml")}
-    assert kinds == dict.fromkeys(("slurm", "pbs", "sge", "lsf", "htcondor"), "Batch") | {
+    assert kinds == dict.fromkeys(("slurm", "pbs", "sge", "lsf", "htcondor"), "BatchCluster") | {
         "local": "Local", "scheduler": "Remote", "gateway": "Gateway", "kubernetes": "Kubernetes",
     }  # fmt: skip
     assert describe(DEPLOY / "scheduler.toml").tls.ca == str(DEPLOY / "keys/ca.pem")

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import supervox
 from supervox import SupervoxError
 from supervox.cli import app
-from supervox.cluster.batch_systems import SYSTEMS, live_jobs, submit_job
+from supervox.cluster.batch_systems import BATCH_SYSTEMS
 from supervox.cluster.pool import Pool
 
 TEXT = st.text("a é'\"`$(){}\\#;&|*~%!=-", min_size=1, max_size=12)
@@ -52,7 +52,7 @@ def arguments_run_by(script):
         return file.read().split("\0")[3:-1]
 
 
-@pytest.mark.parametrize("kind", SYSTEMS)
+@pytest.mark.parametrize("kind", BATCH_SYSTEMS)
 @settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(text=TEXT)
 @example(text="$(touch x) $$(a) $ENV(b) `touch x`")
@@ -103,15 +103,15 @@ def test_directives_in_each_systems_terms(batch, kind, expected):
     assert set(expected) <= set(script.splitlines()) and not os.path.exists("o")
 
 
-@pytest.mark.parametrize("kind", SYSTEMS)
+@pytest.mark.parametrize("kind", BATCH_SYSTEMS)
 def test_each_systems_answers_are_understood(program, tmp_path, kind):
-    system, (submitted, listed) = SYSTEMS[kind], ANSWERS[kind]
+    system, (submitted, listed) = BATCH_SYSTEMS[kind], ANSWERS[kind]
     program(system.submit, f"cat <<'END'\n{submitted}\nEND")
     program(lister := system.listing.split()[0], f"cat <<'END'\n{listed}\nEND")
-    assert submit_job(system, "script", tmp_path) == "41"
-    assert live_jobs(system) == {"41", "43"}
+    assert system.submit_job("script", tmp_path) == "41"
+    assert system.live_jobs() == {"41", "43"}
     program(lister, "exit 1")
-    assert live_jobs(system) is None
+    assert system.live_jobs() is None
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """A cluster of batch jobs, with its scheduler in the driver's process."""
 
-import json
 import math
-import os
 import shutil
 import socket
 import subprocess
@@ -11,26 +9,15 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
-from distributed import Client, Scheduler, SchedulerPlugin
-
-from supervox.cluster.batch_systems import (
-    SYSTEMS,
-    System,
-    cancel_jobs,
-    check_settings,
-    job_script,
-    live_jobs,
-    require_programs,
-    submit_job,
-)
-from supervox.cluster.description import Batch
-from supervox.cluster.fleet import Fleet, JobsFailError, Queue
-from supervox.cluster.scheduler import orders_for_workers, own_scheduler
-from supervox.cluster.watch import RESUME, Cluster
-from supervox.cluster.worker import RETIRING
+from supervox.cluster.autoscaler import Autoscaler, JobQueue, JobsFailError
+from supervox.cluster.batch_systems import BATCH_SYSTEMS, BatchSystem, check_settings, job_script
+from supervox.cluster.dask_internals import JobTracker
+from supervox.cluster.description import BatchCluster
+from supervox.cluster.scheduler import own_scheduler, worker_config
+from supervox.cluster.starting import WORK_IS_STORED, Cluster
 from supervox.errors import SupervoxError
 from supervox.storage.files import cause
 
@@ -38,8 +25,8 @@ _LIFETIME_SHARE = 0.9
 _STEP_SECONDS = 0.25
 _JOIN_SECONDS = 120
 _LOG_LINES = 8
-# Each line lists the jobs in the queue. Its input closes however the driver ends, even by SIGKILL.
-_JANITOR = """
+# Each line of its input lists the jobs in the queue. The input closes however the driver ends, even by SIGKILL.
+_CLEANUP_SCRIPT = """
 trap '' HUP INT TERM
 while read -r line; do jobs=$line; done
 rm -f -- "$1"
@@ -49,85 +36,58 @@ rm -f -- "$1"
 
 @contextmanager
 def batch_cluster(
-    batch: Batch, preload: Sequence[str], on_failure: Callable[[BaseException], None], say: Callable[[str], None]
+    batch: BatchCluster,
+    preload: Sequence[str],
+    on_failure: Callable[[BaseException], None],
+    say: Callable[[str], None],
 ) -> Iterator[Cluster]:
-    system, interface = SYSTEMS[batch.kind], batch.scheduler_interface or batch.interface
+    """Start a scheduler, and keep worker jobs queued for it until the block ends."""
+    system = BATCH_SYSTEMS[batch.kind]
     check_settings(batch)
-    require_programs(system)
+    system.require_programs()
+    interface = batch.scheduler_interface or batch.interface
+    where = {"interface": interface} if interface else {"host": socket.gethostname()}
+    lifetime = batch.lifetime or _LIFETIME_SHARE * batch.walltime
     with ExitStack() as stack:
         folder = stack.enter_context(_private_folder(batch))
-        where = {"interface": interface} if interface else {"host": socket.gethostname()}
         client = stack.enter_context(own_scheduler(batch.dashboard, **where))
-        note_jobs = stack.enter_context(_janitor(system, key := folder / "key.json"))
-        _write_orders(key, client, batch, preload)
-        roll = _Roll(client)
+        key_file = folder / "key.json"
+        note_jobs = stack.enter_context(_cleanup_process(system, key_file))
+        key_file.touch(0o600, exist_ok=False)
+        key_file.write_text(worker_config(client, interface=batch.interface, death_timeout=_JOIN_SECONDS).as_json())
+        tracker = JobTracker(client)
 
         def submit(name: str) -> str:
-            command = [batch.python or sys.executable, "-P", "-m", "supervox.cluster.node", str(key), name]
+            command = [batch.python or sys.executable, "-P", "-m", "supervox.cluster.supervisor"]
+            command += [str(key_file), name, str(batch.cores), str(lifetime), *preload]
             script = job_script(batch, "supervox-worker", command, folder.parent, folder / f"worker-{name}.log")
-            note_jobs([*fleet.numbers, number := submit_job(system, script, folder)])
+            number = system.submit_job(script, folder)
+            note_jobs(*autoscaler.job_numbers, number)
             return number
 
-        def keep_up() -> None:
+        def keep_scaling() -> None:
             try:
                 while not ended.wait(_STEP_SECONDS):
-                    fleet.step(*roll.call())
-                    note_jobs(fleet.numbers)
+                    autoscaler.step(*tracker.poll())
+                    note_jobs(*autoscaler.job_numbers)
             except JobsFailError as failed:
                 on_failure(_jobs_fail(folder / f"worker-{failed}.log"))
             except Exception as error:
                 on_failure(error)
 
-        fleet = Fleet(
-            batch, Queue(submit, lambda: live_jobs(system), lambda jobs: cancel_jobs(system, jobs), roll.dismiss)
-        )
-        ended, keeper = threading.Event(), threading.Thread(target=keep_up, daemon=True)
-        keeper.start()
-        stack.callback(keeper.join)
+        autoscaler = Autoscaler(batch, JobQueue(submit, system.live_jobs, system.cancel_jobs, tracker.dismiss))
+        ended = threading.Event()
+        thread = threading.Thread(target=keep_scaling, daemon=True)
+        thread.start()
+        stack.callback(thread.join)
         stack.callback(ended.set)
         say(f"Queueing {system.title} jobs for workers. Work starts with the first of them; logs are in {folder}")
-        yield Cluster(client, patience=math.inf, most_workers=batch.jobs[1] * batch.cores)
-
-
-class _Roll(SchedulerPlugin):
-    """What the scheduler knows of the jobs. A worker's name starts with its job's."""
-
-    def __init__(self, client: Client) -> None:
-        assert client.cluster is not None
-        self._client, self._scheduler = client, client.cluster.scheduler
-        self._news: dict[str, bool] = {}
-        self._scheduler.add_plugin(self)
-
-    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
-        self._news.setdefault(_job_of(scheduler.workers[worker]), False)
-
-    def log_event(self, topic: str, msg: Any) -> None:
-        if topic == RETIRING:
-            self._news[msg] = True
-
-    def call(self) -> tuple[int, set[str], dict[str, bool]]:
-        async def on_the_schedulers_thread() -> tuple[int, set[str], dict[str, bool]]:
-            workers, (news, self._news) = self._scheduler.workers.values(), (self._news, {})
-            waiting = len(self._scheduler.queued) + len(self._scheduler.unrunnable)
-            return waiting + sum(len(each.processing) for each in workers), set(map(_job_of, workers)), news
-
-        return self._client.sync(on_the_schedulers_thread)  # type: ignore[no-any-return]
-
-    def dismiss(self, job: str) -> None:
-        async def retire() -> None:
-            workers = [address for address, each in self._scheduler.workers.items() if _job_of(each) == job]
-            await self._scheduler.retire_workers(workers, close_workers=True)
-
-        self._scheduler.loop.add_callback(retire)
-
-
-def _job_of(worker: Any) -> str:
-    return str(worker.name).partition("-")[0]
+        yield Cluster(client, patience=math.inf, max_workers=batch.jobs[1] * batch.cores)
 
 
 @contextmanager
-def _private_folder(batch: Batch) -> Iterator[Path]:
-    """For the key and the logs. Logs are kept only if they may explain a failure."""
+def _private_folder(batch: BatchCluster) -> Iterator[Path]:
+    """A folder for the key and the logs. It is kept only if its logs may explain a failure."""
     parent = Path(batch.folder).expanduser().absolute()
     try:
         parent.mkdir(parents=True, exist_ok=True)
@@ -146,35 +106,25 @@ def _private_folder(batch: Batch) -> Iterator[Path]:
 
 
 @contextmanager
-def _janitor(system: System, key: Path) -> Iterator[Callable[[list[str]], None]]:
-    """A process that cancels the jobs last noted, and removes the key."""
-    command = ["sh", "-c", _JANITOR, "supervox-janitor", str(key), system.cancel]
-    quiet = subprocess.DEVNULL
+def _cleanup_process(system: BatchSystem, key_file: Path) -> Iterator[Callable[..., None]]:
+    """Give a function that notes job numbers. When the driver ends, the last noted are cancelled and the key goes."""
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, text=True, start_new_session=True
-    ) as janitor:
-        noted: list[str] = []
-
-        def note(numbers: list[str]) -> None:
-            if numbers != noted:
-                noted[:] = numbers
-                print(*numbers, file=janitor.stdin, flush=True)
-
+        ["sh", "-c", _CLEANUP_SCRIPT, "supervox-cleanup", str(key_file), system.cancel],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        send = partial(print, file=process.stdin, flush=True)
         try:
-            yield note
+            yield lru_cache(maxsize=1)(send)  # so that the same numbers are not sent twice in a row
         finally:
-            janitor.communicate()  # leaving `with` would not wait after Ctrl-C
-
-
-def _write_orders(path: Path, client: Client, batch: Batch, preload: Sequence[str]) -> None:
-    orders = orders_for_workers(client, interface=batch.interface, death_timeout=_JOIN_SECONDS)
-    orders |= {"cores": batch.cores, "preload": preload, "lifetime": batch.lifetime or _LIFETIME_SHARE * batch.walltime}
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-        json.dump(orders, file)
+            process.communicate()  # leaving `with` would not wait after Ctrl-C
 
 
 def _jobs_fail(log: Path) -> SupervoxError:
-    problem = f"Worker jobs keep ending before they reach the scheduler. {RESUME}"
+    problem = f"Worker jobs keep ending before they reach the scheduler. {WORK_IS_STORED}"
     with suppress(OSError):
         if lines := log.read_text(errors="replace").splitlines()[-_LOG_LINES:]:
             return SupervoxError("\n  ".join([f"{problem}. {log} ends:", *lines]))

@@ -26,7 +26,7 @@ def _bytes(typed: Any) -> int:
 
 
 def _seconds(typed: Any) -> float:
-    """Batch systems disagree on what "02:00" and a bare number mean, so neither is taken."""
+    """BatchCluster systems disagree on what "02:00" and a bare number mean, so neither is taken."""
     text = typed.isoformat() if isinstance(typed, datetime.time) else str(typed).strip()
     if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
         return sum(int(count or 0) * unit for count, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True))
@@ -61,7 +61,7 @@ type Range = Annotated[
     BeforeValidator(lambda typed: typed if isinstance(typed, list) else [typed, typed]),
     AfterValidator(lambda ends: tuple(sorted(ends))),
 ]
-"""A number, or the least and the most."""
+"""A number, or a minimum and a maximum."""
 
 
 class _Table(Settings):
@@ -109,7 +109,7 @@ class BatchDriver(Driver):
     jobqueue: dict[str, Any] | None = None
 
 
-class Batch(_Table):
+class BatchCluster(_Table):
     kind: Literal["slurm", "pbs", "sge", "lsf", "htcondor"]
     jobs: Range
     cores: Count = 1
@@ -160,31 +160,35 @@ class Kubernetes(_Table):
     driver: Driver = Driver()
 
 
-type Description = Local | Remote | Gateway | Batch | Kubernetes
+Batch = BatchCluster  # the name that api/submitting.py imports
+
+type Description = Local | Remote | Gateway | BatchCluster | Kubernetes
 
 _KINDS: dict[str, type[Description]] = {
     "local": Local,
     "scheduler": Remote,
-    **dict.fromkeys(("slurm", "pbs", "sge", "lsf", "htcondor"), Batch),
+    **dict.fromkeys(("slurm", "pbs", "sge", "lsf", "htcondor"), BatchCluster),
     "gateway": Gateway,
     "kubernetes": Kubernetes,
 }
 
 
 def describe(cluster: Url) -> Description:
-    if _ADDRESS.fullmatch(text := os.fspath(cluster).strip()):
+    """Read what `--cluster` names: a scheduler's address, or a cluster file."""
+    text = os.fspath(cluster).strip()
+    if _ADDRESS.fullmatch(text):
         return Remote(address=text.rstrip("/"))
     if re.match("(tcp|tls)://", text):
         raise SupervoxError(f"{Location(text)} is not a scheduler's address, which looks like tls://HOST:8786")
-    values = read_toml(file := Location.of(cluster))
-    if (kind := str(values.pop("kind", "")).lower()) not in _KINDS:
+    file = Location.of(cluster)
+    values = read_toml(file)
+    kind = str(values.pop("kind", "")).lower()
+    if kind not in _KINDS:
         raise SupervoxError(f'{file} needs a line such as kind = "slurm". The kinds are: {listing(_KINDS)}')
-    return _beside(file, validate(_KINDS[kind], values | ({"kind": kind} if _KINDS[kind] is Batch else {}), file))
-
-
-def _beside(file: Location, description: Description) -> Description:
-    """Keys are found from the file that names them."""
-    if not (isinstance(description, Remote) and description.tls):
-        return description
-    paths = {name: (file.parent / os.path.expanduser(path)).url for name, path in description.tls if path}
-    return description.model_copy(update={"tls": Tls(**paths)})
+    if _KINDS[kind] is BatchCluster:
+        values["kind"] = kind
+    description = validate(_KINDS[kind], values, file)
+    if isinstance(description, Remote) and description.tls:  # their paths start at the cluster file
+        paths = {name: (file.parent / os.path.expanduser(path)).url for name, path in description.tls if path}
+        return description.model_copy(update={"tls": Tls(**paths)})
+    return description

@@ -29,6 +29,7 @@ _BY_HAND = """\
 def submit_to_kubernetes(
     cluster: Kubernetes, words: Sequence[str], store: str, out: str, *, dry_run: bool
 ) -> Submission:
+    """Create a DaskJob whose runner runs `supervox WORDS`, and the Secret that holds its key."""
     _require_lasting(cluster, store, out)
     kubectl = ["kubectl", *(["--namespace", cluster.namespace] if cluster.namespace else [])]
     name = f"supervox-{words[0]}-{secrets.token_hex(3)}"
@@ -75,7 +76,7 @@ def _await_cluster(kubectl: list[str], name: str) -> str:
 
 
 def _secret(name: str, owner: str) -> Manifest:
-    """Kubernetes deletes it with its owner."""
+    """A Secret with a new TLS key. Kubernetes deletes it with its owner, the job's cluster."""
     keys = Security.temporary().get_tls_config_for_role("client")
     cluster = {"apiVersion": "kubernetes.dask.org/v1", "kind": "DaskCluster", "name": name, "uid": owner}
     return {

@@ -2,12 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
 
-import dask.system
-
-from supervox.cluster.slots import Slot
+from supervox.cluster.supervisor import Supervisor, WorkerConfig
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -16,13 +14,16 @@ _BYTES_PER_WORKER = 1500 << 20
 
 
 def machine_memory() -> int:
-    from distributed.system import MEMORY_LIMIT  # heeds a container's or a batch job's limit
+    from supervox.cluster.dask_internals import MEMORY_LIMIT
 
     return int(MEMORY_LIMIT)
 
 
 def default_workers() -> int:
-    return int(max(1, min(dask.system.CPU_COUNT, machine_memory() // _BYTES_PER_WORKER)))
+    """One worker for each core, or fewer if memory is short."""
+    from supervox.cluster.dask_internals import CPU_COUNT
+
+    return int(max(1, min(CPU_COUNT, machine_memory() // _BYTES_PER_WORKER)))
 
 
 @contextmanager
@@ -34,17 +35,17 @@ def local_cluster(
 ) -> Iterator["Client"]:
     """Start a cluster. A worker that dies is replaced; `on_loss` is called if one keeps dying."""
 
-    def serve(slot: Slot, orders: dict[str, Any]) -> None:
-        if not slot.serve(orders):
+    def serve(supervisor: Supervisor, config: WorkerConfig) -> None:
+        if not supervisor.serve(config):
             on_loss()
 
     with ExitStack() as stack:
-        slots = [stack.enter_context(Slot(preload, number)) for number in range(workers)]  # they import meanwhile
-        from supervox.cluster.scheduler import orders_for_workers, own_scheduler
+        supervisors = [stack.enter_context(closing(Supervisor(preload, slot))) for slot in range(workers)]
+        from supervox.cluster.scheduler import own_scheduler, worker_config  # the workers import meanwhile
 
         client = stack.enter_context(own_scheduler(dashboard, host="127.0.0.1"))
-        for slot in slots:
-            stack.callback(slot.stop)  # before the scheduler, which would wait for them
-            orders = orders_for_workers(client, host="127.0.0.1")
-            threading.Thread(target=serve, args=(slot, orders), daemon=True).start()
+        for supervisor in supervisors:
+            stack.callback(supervisor.close)  # before the scheduler, which would wait for its worker
+            config = worker_config(client, host="127.0.0.1")
+            threading.Thread(target=serve, args=(supervisor, config), daemon=True).start()
         yield client

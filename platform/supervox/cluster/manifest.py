@@ -1,11 +1,12 @@
 """A DaskJob for the Dask operator, whose own default commands no longer exist in Dask."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from supervox.cluster.description import Kubernetes
 from supervox.cluster.scheduler import ALLOWED_FAILURES
-from supervox.cluster.slots import ALLOCATOR, ONE_THREAD
+from supervox.cluster.supervisor import ALLOCATOR, ONE_THREAD
 from supervox.errors import SupervoxError, listing
 from supervox.storage.documents import merge
 
@@ -33,7 +34,7 @@ def secret_name(job: str) -> str:
 
 def dask_job(cluster: Kubernetes, name: str, words: Sequence[str]) -> Manifest:
     """The runner runs `supervox WORDS`. The key is in a Secret, which the manifest only names."""
-    address, wait = f"tls://{name}-scheduler:{_PORT}", f"{cluster.wait:g}s"
+    address = f"tls://{name}-scheduler:{_PORT}"
     own_address = ["--protocol", "tls", "--host", "$(POD_IP)"]
     pages = ["--dashboard"] if cluster.dashboard else ["--no-dashboard"]
     scheduler = ["dask", "scheduler", *own_address, "--port", str(_PORT), *pages]
@@ -43,12 +44,12 @@ def dask_job(cluster: Kubernetes, name: str, words: Sequence[str]) -> Manifest:
     # Kubernetes would expand $(NAME), and reads $$ as $.
     runner = ["supervox", *(word.replace("$", "$$") for word in words), f"--cluster={address}"]
     patience = {
-        "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": wait,
-        "DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": wait,
+        "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": f"{cluster.wait:g}s",
+        "DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": f"{cluster.wait:g}s",
     }
 
     def pod(role: str, command: list[str], variables: Mapping[str, str], cores: int, memory: int) -> Manifest:
-        resources = {"cpu": str(cores), "memory": f"{-(-memory >> 20)}Mi"}
+        resources = {"cpu": str(cores), "memory": f"{math.ceil(memory / 2**20)}Mi"}
         container = {
             "name": role,
             "image": cluster.image,
@@ -104,14 +105,14 @@ def _environment(job: str, role: str, variables: Mapping[str, str]) -> list[Mani
 
 
 def _pod(cluster: Kubernetes, container: Manifest) -> Manifest:
-    role, volume = container["name"], cluster.volume
+    role = container["name"]
     mounts = [{"name": "tmp", "mountPath": "/tmp"}]
     volumes: list[Manifest] = [{"name": "tmp", "emptyDir": {}}]
-    if role == "client" or (role == "worker" and volume.workers):
-        mounts.append({"name": "data", "mountPath": volume.path})
-        volumes.append({"name": "data", "persistentVolumeClaim": {"claimName": volume.claim}})
+    if role == "client" or (role == "worker" and cluster.volume.workers):
+        mounts.append({"name": "data", "mountPath": cluster.volume.path})
+        volumes.append({"name": "data", "persistentVolumeClaim": {"claimName": cluster.volume.claim}})
     if role == "client":
-        container["workingDir"] = volume.path
+        container["workingDir"] = cluster.volume.path
     if role == "scheduler":
         container["ports"] = [{"name": "tcp-comm", "containerPort": _PORT, "protocol": "TCP"}]
     elif cluster.secrets:

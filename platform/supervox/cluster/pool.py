@@ -6,24 +6,16 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial, reduce
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from supervox.cluster import task
-from supervox.cluster.description import MAX_LOCAL_WORKERS, Gateway, Local, describe
-from supervox.cluster.needs import Needs, sample, software
-from supervox.cluster.starting import promised_memory, start, startable, with_room_for
-from supervox.cluster.watch import (
-    Cluster,
-    Watch,
-    no_workers,
-    scheduler_lost,
-    too_little_memory,
-    workers_keep_dying,
-    workers_of,
-)
+from supervox.cluster.description import MAX_LOCAL_WORKERS, Gateway, Kubernetes, Local, describe
+from supervox.cluster.requirements import WorkerRequirements, sample_files, software
+from supervox.cluster.starting import Cluster, Startable, promised_memory, start_cluster, with_room_for
 from supervox.devices import DeviceName, count_gpus
 from supervox.errors import SupervoxError
 from supervox.storage.files import Location, Url
@@ -31,12 +23,14 @@ from supervox.storage.files import Location, Url
 if TYPE_CHECKING:
     from distributed import Client, Future
 
+    from supervox.cluster.monitor import Monitor
+
 type Call = partial[Any]
 type LargestTask = Callable[[int | None], tuple[int, str]]
 """Takes a worker's memory, if known, and gives the bytes and the stage of the largest task to come."""
 
 _FAN_IN = 8
-_IN_FLIGHT_PER_WORKER = 8
+_IN_FLIGHT_PER_THREAD = 8
 
 
 class Pool:
@@ -54,20 +48,27 @@ class Pool:
         meanwhile: Sequence[str] = (),
     ) -> None:
         """Workers import the modules of `preload` as they start, and this process those of `meanwhile`."""
-        if sum(each is not None for each in (client, workers, cluster)) > 1:
+        if sum(choice is not None for choice in (client, workers, cluster)) > 1:
             raise SupervoxError("Give a number of workers, a cluster or a client, but only one of them")
         if workers is not None and not 1 <= workers <= MAX_LOCAL_WORKERS:
             raise SupervoxError(f"Give a number of workers from 1 to {MAX_LOCAL_WORKERS}")
-        self._description = Local(workers=workers and int(workers)) if cluster is None else startable(describe(cluster))
+        description = Local(workers=workers and int(workers)) if cluster is None else describe(cluster)
+        if isinstance(description, Kubernetes):
+            raise SupervoxError("A Kubernetes cluster also runs the driver. Put `submit` before the command")
         if device not in ("cpu", "cuda"):
             raise SupervoxError(f"The device must be cpu or cuda, not {device!r}")
-        if device == "cuda" and client is None and isinstance(local := self._description, Local):
-            gpus = count_gpus()
-            self._description = local.model_copy(update={"workers": local.workers or gpus})
-        self._given, self._preload, self._say, self._device = client, preload, say, device
+        self._requirements = None
+        if client is not None or not isinstance(description, Local):
+            self._requirements = WorkerRequirements(software(), uuid.uuid4().hex)
+        elif device == "cuda":
+            gpus = count_gpus()  # which raises if there is none
+            description = description.model_copy(update={"workers": description.workers or gpus})
+        self._description: Startable = description
+        self._given = client
+        self._device = device
         self._meanwhile = meanwhile
-        self._needs = None if client is None and isinstance(self._description, Local) else Needs(software())
-        self._started: tuple[Cluster, Watch] | None = None
+        self._start_cluster = partial(start_cluster, preload=preload, say=say)
+        self._monitor: Monitor | None = None
         self._resources = ExitStack()
         self._lock = threading.RLock()
         self._futures: weakref.WeakSet[Future[Any]] = weakref.WeakSet()
@@ -91,10 +92,9 @@ class Pool:
         """The bytes that a task may use, if known. This may connect to a running scheduler, but queues nothing."""
         if self._given is None and (promised := promised_memory(self._description)):
             return promised
-        if isinstance(self._description, Gateway) and self._started is None:
+        if isinstance(self._description, Gateway) and self._monitor is None:
             return None
-        workers = workers_of(self._client()).values()
-        return min((each["memory_limit"] // each["nthreads"] for each in workers if each["memory_limit"]), default=None)
+        return self._connect().worker_memory()
 
     def require_memory(self, largest_task: LargestTask) -> None:
         """Refuse the next task, before any cluster starts for it, unless a worker has room for the run's largest."""
@@ -102,49 +102,48 @@ class Pool:
 
     def require(self, locations: Iterable[Location]) -> None:
         """Have each worker check, before its next task, that it reaches a sample of these files."""
-        if self._needs:
-            for location in sample(locations):
+        if self._requirements:
+            for location in sample_files(locations):
                 self.require_file(str(location), location)
 
     def require_file(self, name: str, location: Location) -> None:
-        """The same for one file, which need not exist until the next task."""
+        """Have each worker check that it reaches this file, which need not exist until the next task."""
         with self._lock:
-            self._needs = self._needs and self._needs.adding([(name, location)])
+            if self._requirements and name not in dict(self._requirements.files):
+                self._requirements = replace(self._requirements, files=(*self._requirements.files, (name, location)))
 
     def submit(self, call: Call, worker: str | None = None, priority: int = 0) -> "Future[Any]":
         """Start one task. Futures among its arguments are replaced by their results."""
+        key = f"{call.func.__name__.strip('_')}-{uuid.uuid4().hex}"
         placement = {"workers": [worker], "allow_other_workers": True} if worker else {}
         with self._lock:
-            client, key = self._client(), f"{call.func.__name__.strip('_')}-{uuid.uuid4().hex}"
+            client = self._client()
             from distributed import Future
 
-            future: Future[Any] = client.submit(
-                task.run, *task.pack(self._needs, self._device, call, Future), key=key, priority=priority, **placement
-            )
+            arguments = task.pack(self._requirements, self._device, call, Future)
+            future: Future[Any] = client.submit(task.run, *arguments, key=key, priority=priority, **placement)
             self._futures.add(future)
         return future
 
     def submit_once(self, call: Call) -> "Future[Any]":
-        """For an array that rounding can change wholly, such as a basis, and that several tasks must agree on.
+        """Start a task whose array several others must agree on, and that rounding can change wholly, as a basis.
 
         Dask computes a lost result again. If it then differs, whatever uses it raises `RecomputedError`.
         """
         array: Any = self.submit(call)
-        return self.submit(partial(task.unchanged, array, self.submit(partial(task.fingerprint, array)).result()))
+        fingerprint = self.submit(partial(task.fingerprint, array)).result()
+        return self.submit(partial(task.require_unchanged, array, fingerprint))
 
     def map(self, calls: Iterable[Call], advance: Callable[[], None]) -> list[Any]:
         """The calls' results, in order. They pass through the driver, so they must be small."""
-        positions: dict[Any, int] = {}
-        results: dict[int, Any] = {}
+        results: dict[Any, Any] = {}
 
         def collect(futures: list["Future[Any]"]) -> None:
-            """At once, so that the scheduler can forget them, and a worker's death cannot lose them."""
-            for future, result in zip(futures, self._client().gather(futures), strict=True):
-                results[positions.pop(future.key)] = result
+            """Fetch results at once, so that the scheduler can forget them, and a worker's death cannot lose them."""
+            results.update(zip((future.key for future in futures), self._client().gather(futures), strict=True))
 
-        for position, future in enumerate(self._stream(calls, advance, collect, pinned=False)):
-            positions[future.key] = position
-        return [results[position] for position in range(len(results))]
+        keys = [future.key for future in self._stream(calls, advance, collect, pinned=False)]
+        return [results[key] for key in keys]
 
     def reduce(self, calls: Iterable[Call], advance: Callable[[], None]) -> "Future[Any]":
         """The sum of the calls' results, left on a worker. The tree's shape follows from their number alone.
@@ -173,7 +172,7 @@ class Pool:
             except BaseException as error:
                 self._abort(self._explain(error))
                 raise
-        return [each.result() for each in running]
+        return [branch.result() for branch in running]
 
     def _stream(
         self,
@@ -184,22 +183,23 @@ class Pool:
         pinned: bool,
     ) -> Iterator["Future[Any]"]:
         """Submit calls as earlier ones finish, and end when all have. Workers may come and go meanwhile."""
-        cluster, watch = self._connect()
-        from distributed import as_completed
+        monitor = self._connect()
+        from supervox.cluster.dask_internals import completion_queue
 
-        running = as_completed(loop=cluster.client.loop)
+        running = completion_queue(monitor.cluster.client)
 
         def settle() -> None:
-            for future in (finished := running.next_batch()):
+            finished = running.next_batch()
+            for future in finished:
                 if future.status != "finished":
                     future.result()
                 advance()
             collect(finished)
 
         for number, call in enumerate(calls):
-            while running.count() >= max(_IN_FLIGHT_PER_WORKER * max(watch.threads, 8), cluster.most_workers):
+            while running.count() >= max(_IN_FLIGHT_PER_THREAD * max(monitor.threads, 8), monitor.cluster.max_workers):
                 settle()
-            workers = watch.workers
+            workers = monitor.workers
             future = self.submit(call, workers[number % len(workers)] if pinned and workers else None)
             running.add(future)
             yield future
@@ -207,26 +207,32 @@ class Pool:
             settle()
 
     def _client(self) -> "Client":
-        return self._connect()[0].client
+        return self._connect().cluster.client
 
-    def _connect(self) -> tuple[Cluster, Watch]:
+    def _connect(self) -> "Monitor":
         with self._lock:
             if self._failure is not None:
                 raise CancelledError
             if largest_task := self._largest_task:
                 self._largest_task = None
                 self._make_room(largest_task)
-            if self._started is None:
+            if self._monitor is None:
                 cluster = self._start()
-                self._started = cluster, self._resources.enter_context(Watch(cluster, self._abort))
-            return self._started
+                from supervox.cluster.monitor import Monitor
+
+                self._monitor = self._resources.enter_context(closing(Monitor(cluster, self._abort)))
+            return self._monitor
 
     def _make_room(self, largest_task: LargestTask) -> None:
         needed, stage = largest_task(self.worker_memory())
-        if self._given is None and self._started is None:
+        if self._given is None and self._monitor is None:
             self._description = with_room_for(needed, self._description)
-        if needed > (room := self.worker_memory() or needed):
-            raise too_little_memory(stage, needed, room)
+        if (room := self.worker_memory()) and needed > room:
+            raise SupervoxError(
+                f"A worker needs about {needed / 1e9:.1f} GB for the stage {stage}, and has {room / 1e9:.1f} GB. "
+                "Give each more memory or use fewer; or lower ubm.components, svm.negatives.max_size or part_minutes. "
+                "`supervox plan` shows what each stage needs"
+            )
 
     def _start(self) -> Cluster:
         if self._given is not None:
@@ -234,7 +240,7 @@ class Pool:
 
             return adopt(self._given)
         try:
-            cluster = self._resources.enter_context(start(self._description, self._preload, self._abort, self._say))
+            cluster = self._resources.enter_context(self._start_cluster(self._description, on_failure=self._abort))
         except (OSError, RuntimeError, ValueError) as error:
             raise SupervoxError(f"Cannot start the cluster: {error.__cause__ or error}") from None
         for module in self._meanwhile:
@@ -245,25 +251,13 @@ class Pool:
         with self._lock:
             self._failure = self._failure or failure
             futures = list(self._futures)
-        if futures and self._started and (client := self._started[0].client).status == "running":
-            client.cancel(futures)
+        if futures and self._monitor:
+            self._monitor.cancel(futures)
 
     def _explain(self, error: BaseException) -> BaseException:
-        """What Dask raises says little of the cause."""
-        if self._started is None or isinstance(error, SupervoxError | KeyboardInterrupt):
+        if self._monitor is None or isinstance(error, SupervoxError | KeyboardInterrupt):
             return error
-        from distributed import KilledWorker
-        from distributed.client import ClosedClientError
-        from distributed.comm.core import CommClosedError
-        from distributed.scheduler import NoWorkerError
-
-        if isinstance(error, CancelledError | ClosedClientError | CommClosedError):
-            return self._failure or scheduler_lost()
-        if isinstance(error, NoWorkerError):
-            return no_workers(error.timeout)
-        if isinstance(error, KilledWorker):
-            return workers_keep_dying()
-        return error if self._started[0].client.status == "running" else scheduler_lost()
+        return self._monitor.explain(error, self._failure)
 
 
 def _add(*terms: Any) -> Any:

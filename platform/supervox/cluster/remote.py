@@ -4,17 +4,16 @@ import logging
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client, LocalCluster, Security
-from distributed.utils import silence_logging_cmgr
 
-from supervox.cluster.batch_systems import has_queued_jobs
+from supervox.cluster.batch_systems import BATCH_SYSTEMS
+from supervox.cluster.dask_internals import is_connected, silence_logging_cmgr, submitted_jobs
 from supervox.cluster.description import Gateway, Remote
-from supervox.cluster.needs import other_software, software
-from supervox.cluster.watch import Cluster
+from supervox.cluster.requirements import software, software_mismatch
+from supervox.cluster.starting import Cluster
 from supervox.errors import SupervoxError
 
 _PATIENCE = 60
@@ -22,14 +21,14 @@ _PATIENCE_WITH_A_LAUNCHER = 1800  # it may have to start machines
 
 
 def adopt(client: Client, wait: float | None = None) -> Cluster:
-    if client.asynchronous or client.status != "running":
+    """Take a connected client as a cluster, once its software is found to be the driver's."""
+    if client.asynchronous or not is_connected(client):
         raise SupervoxError("The client must be connected to its scheduler, and not asynchronous")
     _require_software(client)
-    launcher = client.cluster
-    in_batch_jobs = hasattr(launcher, "job_cls")
-    usual = _PATIENCE if in_batch_jobs or isinstance(launcher, LocalCluster | None) else _PATIENCE_WITH_A_LAUNCHER
+    batch_system, _ = submitted_jobs(client.cluster)
+    usual = _PATIENCE if batch_system or isinstance(client.cluster, LocalCluster | None) else _PATIENCE_WITH_A_LAUNCHER
     patience = wait or parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None)) or usual
-    return Cluster(client, patience, partial(has_queued_jobs, launcher) if in_batch_jobs else lambda: False)
+    return Cluster(client, patience, lambda: _has_queued_jobs(client))
 
 
 @contextmanager
@@ -49,19 +48,26 @@ def gateway_cluster(gateway: Gateway) -> Iterator[Cluster]:
     try:
         import dask_gateway
     except ImportError:
-        raise SupervoxError("Dask Gateway needs a package more. Install supervox[gateway]") from None
-    least, most = gateway.workers
+        raise SupervoxError("Dask Gateway needs the package dask-gateway. Install supervox[gateway]") from None
+    minimum, maximum = gateway.workers
     try:
         cluster = dask_gateway.GatewayCluster(gateway.address, gateway.proxy_address, **gateway.options)
     except Exception as error:  # aiohttp's, the gateway's own, or a ValueError about the options
         raise SupervoxError(f"The gateway did not start a cluster: {error}") from None
     with silence_logging_cmgr(logging.CRITICAL), cluster, closing(cluster.get_client(set_as_default=False)) as client:
         _require_software(client)
-        if least == most:
-            cluster.scale(most)
+        if minimum == maximum:
+            cluster.scale(maximum)
         else:
-            cluster.adapt(minimum=least, maximum=most)
-        yield Cluster(client, gateway.wait, most_workers=most)
+            cluster.adapt(minimum=minimum, maximum=maximum)
+        yield Cluster(client, gateway.wait, max_workers=maximum)
+
+
+def _has_queued_jobs(client: Client) -> bool:
+    """Whether a user's own dask-jobqueue cluster has jobs left. Where the batch system cannot say, it is believed."""
+    kind, numbers = submitted_jobs(client.cluster)
+    live = BATCH_SYSTEMS[kind].live_jobs() if numbers and kind in BATCH_SYSTEMS else None
+    return bool(numbers if live is None else numbers & live)
 
 
 def _connect(remote: Remote) -> Client:
@@ -91,12 +97,12 @@ def _security(remote: Remote) -> Security:
 
 
 def _require_software(client: Client) -> None:
-    """Asked outright, because a task from other software might not even unpickle. The scheduler unpickles them too."""
+    """Ask outright, because a task from other software might not even unpickle, on a worker or on the scheduler."""
     try:
         found = {"The scheduler": client.run_on_scheduler(software)}
     except (ImportError, AttributeError) as error:
         found = {"The scheduler": error}
-    found |= {f"The worker at {at}": each for at, each in client.run(software, on_error="return").items()}
-    for who, each in found.items():
-        if each != software() and not isinstance(each, OSError):  # that one has just left
-            raise other_software(who, each, software())
+    found |= {f"The worker at {at}": answer for at, answer in client.run(software, on_error="return").items()}
+    for who, answer in found.items():
+        if answer != software() and not isinstance(answer, OSError):  # that one has just left
+            raise software_mismatch(who, answer, software())

@@ -8,6 +8,8 @@ from typing import Any
 import dask.config
 from distributed import Client, LocalCluster, Security
 
+from supervox.cluster.supervisor import WorkerConfig
+
 ALLOWED_FAILURES = 6  # Dask blames every task that a dead worker had been given
 
 _CONFIG = {
@@ -39,8 +41,8 @@ def own_scheduler(dashboard: str | None, **where: str | None) -> Iterator[Client
         yield client
 
 
-def orders_for_workers(client: Client, **options: object) -> dict[str, Any]:
-    """All that a worker needs to join, the key included. `options` are for Dask's `Worker`."""
+def worker_config(client: Client, **options: object) -> WorkerConfig:
+    """How a worker joins the scheduler that `own_scheduler` started. `options` are for Dask's `Worker`."""
     keys = {name: getattr(client.security, name) for name in ("tls_ca_file", "tls_worker_cert", "tls_worker_key")}
-    assert client.scheduler is not None
-    return {"scheduler": client.scheduler.address, "keys": keys, "config": _CONFIG, "options": options}
+    assert client.cluster is not None
+    return WorkerConfig(client.cluster.scheduler_address, keys, options, _CONFIG)

@@ -1,60 +1,74 @@
-"""From a description to a running cluster. A run that finds everything stored never comes here."""
+"""Starting the cluster that a description names. A run that finds everything stored starts none."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from supervox.cluster.description import Batch, Description, Gateway, Kubernetes, Local, Remote
+from supervox.cluster.description import BatchCluster, Gateway, Local, Remote
 from supervox.cluster.local import default_workers, local_cluster, machine_memory
-from supervox.cluster.watch import Cluster, workers_keep_dying
 from supervox.errors import SupervoxError
 
-type Startable = Local | Remote | Gateway | Batch
+if TYPE_CHECKING:
+    from distributed import Client
+
+type Startable = Local | Remote | Gateway | BatchCluster
+
+WORK_IS_STORED = "Finished work is stored"
 
 
-def startable(description: Description) -> Startable:
-    if isinstance(description, Kubernetes):
-        raise SupervoxError("A Kubernetes cluster also runs the driver. Put `submit` before the command")
-    return description
+@dataclass(frozen=True)
+class Cluster:
+    """A running cluster, and what to expect of its workers."""
+
+    client: "Client"
+    patience: float  # the seconds that it may go without a worker
+    has_queued_jobs: Callable[[], bool] = lambda: False  # while it has, the patience is renewed
+    max_workers: int = 0  # how far it grows if it is given enough tasks
 
 
 def promised_memory(description: Startable) -> int | None:
-    """For each worker, if the description tells."""
+    """The bytes that each worker will have, if the description tells."""
     if isinstance(description, Local):
         return machine_memory() // (description.workers or default_workers())
-    return description.job_memory // description.cores if isinstance(description, Batch) else None
+    return description.job_memory // description.cores if isinstance(description, BatchCluster) else None
 
 
 def with_room_for(needed: int, description: Startable) -> Startable:
-    """This machine runs fewer workers if each needs much, unless their number was given."""
+    """This machine runs fewer workers if each needs much memory, unless their number was given."""
     if isinstance(description, Local) and description.workers is None:
         return description.model_copy(update={"workers": max(1, min(default_workers(), machine_memory() // needed))})
     return description
 
 
 @contextmanager
-def start(
+def start_cluster(
     description: Startable,
     preload: Sequence[str],
     on_failure: Callable[[BaseException], None],
     say: Callable[[str], None],
 ) -> Iterator[Cluster]:
-    match description:
-        case Local(workers=workers, dashboard=dashboard):
-            count = workers or default_workers()
-            with local_cluster(count, preload, lambda: on_failure(workers_keep_dying()), dashboard) as client:
-                yield Cluster(client, patience=math.inf, most_workers=count)
-        case Batch():
-            from supervox.cluster.batch import batch_cluster
+    if isinstance(description, Local):
+        count = description.workers or default_workers()
+        with local_cluster(count, preload, lambda: on_failure(workers_keep_dying()), description.dashboard) as client:
+            yield Cluster(client, patience=math.inf, max_workers=count)
+    elif isinstance(description, BatchCluster):
+        from supervox.cluster.batch import batch_cluster
 
-            with batch_cluster(description, preload, on_failure, say) as cluster:
-                yield cluster
-        case _:
-            from supervox.cluster.remote import gateway_cluster, remote_cluster
+        with batch_cluster(description, preload, on_failure, say) as cluster:
+            yield cluster
+    else:
+        from supervox.cluster.remote import gateway_cluster, remote_cluster
 
-            with (
-                remote_cluster(description)
-                if isinstance(description, Remote)
-                else gateway_cluster(description) as cluster
-            ):
-                yield cluster
+        with (
+            remote_cluster(description) if isinstance(description, Remote) else gateway_cluster(description) as cluster
+        ):
+            yield cluster
+
+
+def workers_keep_dying() -> SupervoxError:
+    return SupervoxError(
+        f"Workers keep dying, perhaps for lack of memory. {WORK_IS_STORED}; "
+        "run again with fewer workers, or more memory each"
+    )

@@ -7,23 +7,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from supervox.cluster.batch_systems import SYSTEMS, check_settings, job_script, require_programs, submit_job
-from supervox.cluster.description import Batch
+from supervox.cluster.batch_systems import BATCH_SYSTEMS, check_settings, job_script
+from supervox.cluster.description import BatchCluster
 from supervox.errors import SupervoxError
 from supervox.storage.files import cause
 
 
 @dataclass(frozen=True)
 class Submission:
+    """A driver's job script or manifest, its job's number or name, and commands that follow and cancel the job.
+
+    After a dry run, all but the script are empty.
+    """
+
     script: str
-    """The driver's job script, or the manifest."""
     job: str = ""
-    """The job's number or name. It and the two commands are empty after a dry run."""
     follow: str = ""
     cancel: str = ""
 
 
-def submit_to_batch(batch: Batch, file: str, words: Sequence[str], out: Path, *, dry_run: bool) -> Submission:
+def submit_to_batch(batch: BatchCluster, file: str, words: Sequence[str], out: Path, *, dry_run: bool) -> Submission:
     """The driver runs `supervox WORDS --cluster FILE` in the current folder, and so queues the workers itself."""
     if batch.driver.walltime is None:
         raise SupervoxError(f'{file}: say how long the whole run may take, such as walltime = "24h" under [driver]')
@@ -34,10 +37,11 @@ def submit_to_batch(batch: Batch, file: str, words: Sequence[str], out: Path, *,
     submission = Submission(job_script(driver, f"supervox-{words[0]}", command, Path.cwd(), log, make_folder=True))
     if dry_run:
         return submission
-    require_programs(system := SYSTEMS[batch.kind])
+    system = BATCH_SYSTEMS[batch.kind]
+    system.require_programs()
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SupervoxError(f"Cannot write to {log.parent}: {cause(error)}") from None
-    job = submit_job(system, submission.script, log.parent)
+    job = system.submit_job(submission.script, log.parent)
     return replace(submission, job=job, follow=shlex.join(["tail", "-F", str(log)]), cancel=f"{system.cancel} {job}")

@@ -1,8 +1,8 @@
 import pytest
 
 from supervox import SupervoxError
-from supervox.cluster.description import Batch
-from supervox.cluster.fleet import Fleet, JobsFailError, Queue
+from supervox.cluster.autoscaler import Autoscaler, JobQueue, JobsFailError
+from supervox.cluster.description import BatchCluster
 
 
 class Site:
@@ -11,8 +11,8 @@ class Site:
     def __init__(self, limit=1000, **settings):
         self.now, self.limit, self.submitted, self.polls, self.answers = 0, limit, 0, 0, True
         self.queued, self.running, self.news = set(), set(), {}
-        queue = Queue(self.submit, self.live, self.queued.difference_update, self.running.remove)
-        self.fleet = Fleet(Batch(kind="slurm", **settings), queue, lambda: self.now)
+        queue = JobQueue(self.submit, self.live, self.queued.difference_update, self.running.remove)
+        self.autoscaler = Autoscaler(BatchCluster(kind="slurm", **settings), queue, lambda: self.now)
 
     def submit(self, name):
         if len(self.queued | self.running) >= self.limit:
@@ -34,7 +34,7 @@ class Site:
         for _ in range(seconds):
             self.now += 1
             news, self.news = self.news, {}
-            self.fleet.step(tasks, self.running, news)
+            self.autoscaler.step(tasks, self.running, news)
             each_second()
 
 
@@ -52,10 +52,10 @@ def test_a_successor_is_queued_before_a_job_retires_and_after_one_dies():
     assert (site.running, site.queued) == ({"1", "2"}, {"3"})
     site.running.clear()
     site.wait(40)
-    assert site.queued == {"3", "4"} and site.fleet.numbers == ["3", "4"]
+    assert site.queued == {"3", "4"} and site.autoscaler.job_numbers == ["3", "4"]
 
 
-def test_an_adaptive_fleet_keeps_its_jobs_between_passes_and_shrinks_when_idle():
+def test_an_adaptive_cluster_keeps_its_jobs_between_passes_and_shrinks_when_idle():
     site = Site(jobs=[1, 10], cores=4)
     for _ in range(5):
         site.wait(30, 30, site.start_jobs)

@@ -7,28 +7,27 @@ also gives workers up between one EM pass and the next.
 import itertools
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from supervox.cluster.description import Batch
+from supervox.cluster.description import BatchCluster
 from supervox.errors import SupervoxError
 
-_MAX_STRIKES = 3
-_POLL_SECONDS = 1, 30
+_MAX_FAILURES = 3
+_MIN_POLL_SECONDS = 1
+_MAX_POLL_SECONDS = 30
 _MAX_SILENT_POLLS = 60
 _SUBMISSIONS_PER_STEP = 20
 
 
 @dataclass(frozen=True)
-class Queue:
+class JobQueue:
     """Jobs have our names until they are submitted, and the batch system's numbers afterwards."""
 
     submit: Callable[[str], str]
     live: Callable[[], set[str] | None]
     cancel: Callable[[list[str]], None]
-    dismiss: Callable[[str], None]
-    """Have a job's workers hand their results over, and leave."""
+    dismiss: Callable[[str], None]  # has a job's workers hand their results over, and leave
 
 
 @dataclass
@@ -39,51 +38,58 @@ class _Job:
 
 
 class JobsFailError(Exception):
-    """Holds the name of the last job that ended without a worker joining."""
+    """Jobs keep ending before a worker joins. The message is the name of the last."""
 
 
-class Fleet:
-    def __init__(self, batch: Batch, queue: Queue, clock: Callable[[], float] = time.monotonic) -> None:
-        self._batch, self._queue, self._clock = batch, queue, clock
+class Autoscaler:
+    """Submits, replaces and releases jobs, so that their number follows the tasks within the limits of `jobs`."""
+
+    def __init__(self, batch: BatchCluster, queue: JobQueue, clock: Callable[[], float] = time.monotonic) -> None:
+        self._batch = batch
+        self._queue = queue
+        self._clock = clock
         self._jobs: dict[str, _Job] = {}
         self._names = map(str, itertools.count(1))
-        self._demands: deque[tuple[float, int]] = deque()
-        self._strikes = self._silent_polls = 0
+        self._demands: list[tuple[float, int]] = []  # each recent peak's time and tasks, the highest first
+        self._failures = self._silent_polls = 0
         self._last_failed = ""
         self._next_poll = self._next_submission = 0.0
-        self._interval: float = _POLL_SECONDS[0]
+        self._interval: float = _MIN_POLL_SECONDS
 
     @property
-    def numbers(self) -> list[str]:
+    def job_numbers(self) -> list[str]:
         return [job.number for job in self._jobs.values()]
 
-    def step(self, tasks: int, present: Collection[str], news: Mapping[str, bool]) -> None:
-        """`present` names the jobs with a worker now; `news`, those heard from, and whether they are retiring."""
-        for name in news.keys() & self._jobs.keys():
+    def step(self, tasks: int, present: Collection[str], retiring: Mapping[str, bool]) -> None:
+        """Adjust the jobs once.
+
+        `present` names the jobs that have a worker now. `retiring` has those that joined or began to retire since
+        the last step, and says whether they are retiring.
+        """
+        for name in retiring.keys() & self._jobs.keys():
             self._jobs[name].joined = True
-            self._jobs[name].leaving |= news[name]
-            self._strikes = 0
+            self._jobs[name].leaving |= retiring[name]
+            self._failures = 0
             self._poll_soon()
         if self._jobs.keys() - present and self._clock() >= self._next_poll:
             self._forget_ended(present)
-        if self._strikes >= _MAX_STRIKES and not self._jobs:
+        if self._failures >= _MAX_FAILURES and not self._jobs:
             raise JobsFailError(self._last_failed)
         staying = [name for name, job in self._jobs.items() if not job.leaving]
-        if (lacking := self._wanted(tasks) - len(staying)) < 0:
-            self._release(sorted(staying, key=lambda name: (name in present, -int(name)))[:-lacking], present)
-        elif self._strikes < _MAX_STRIKES and self._clock() >= self._next_submission:
+        lacking = self._jobs_wanted(tasks) - len(staying)
+        if lacking < 0:
+            staying.sort(key=lambda name: (name in present, -int(name)))  # the queued first, and then the youngest
+            self._release(staying[: abs(lacking)], present)
+        elif self._failures < _MAX_FAILURES and self._clock() >= self._next_submission:
             self._submit(min(lacking, _SUBMISSIONS_PER_STEP))
 
-    def _wanted(self, tasks: int) -> int:
+    def _jobs_wanted(self, tasks: int) -> int:
         """A core for each task, at the busiest moment of late: a job given up would have to queue again."""
         now = self._clock()
-        while self._demands and self._demands[-1][1] <= tasks:
-            self._demands.pop()
-        self._demands.append((now, tasks))
-        while self._demands[0][0] < now - self._batch.idle:
-            self._demands.popleft()
-        least, most = self._batch.jobs
-        return min(max(least, math.ceil(self._demands[0][1] / self._batch.cores)), most)
+        higher = [(at, peak) for at, peak in self._demands if peak > tasks and at >= now - self._batch.idle]
+        self._demands = [*higher, (now, tasks)]
+        min_jobs, max_jobs = self._batch.jobs
+        return min(max(min_jobs, math.ceil(self._demands[0][1] / self._batch.cores)), max_jobs)
 
     def _submit(self, count: int) -> None:
         for name in itertools.islice(self._names, count):
@@ -91,22 +97,22 @@ class Fleet:
                 self._jobs[name] = _Job(self._queue.submit(name))
             except SupervoxError:
                 # With jobs in the queue, it is likely a limit on their number, or a passing fault.
-                self._strikes += not self._jobs
-                if name == "1" or self._strikes >= _MAX_STRIKES:
+                self._failures += 0 if self._jobs else 1
+                if name == "1" or self._failures >= _MAX_FAILURES:
                     raise
-                self._next_submission = self._clock() + _POLL_SECONDS[1]
+                self._next_submission = self._clock() + _MAX_POLL_SECONDS
                 return
             self._poll_soon()
 
     def _release(self, names: list[str], present: Collection[str]) -> None:
         self._queue.cancel([self._jobs.pop(name).number for name in names if name not in present])
-        for name in filter(present.__contains__, names):
+        for name in set(names).intersection(present):
             self._jobs[name].leaving = True
             self._queue.dismiss(name)
 
     def _forget_ended(self, present: Collection[str]) -> None:
         live = self._queue.live()
-        self._interval = min(1.5 * self._interval, _POLL_SECONDS[1])
+        self._interval = min(1.5 * self._interval, _MAX_POLL_SECONDS)
         self._next_poll = self._clock() + self._interval
         self._silent_polls = self._silent_polls + 1 if live is None and not present else 0
         if self._silent_polls >= _MAX_SILENT_POLLS:
@@ -114,10 +120,11 @@ class Fleet:
         if live is not None:
             ended = [name for name, job in self._jobs.items() if name not in present and job.number not in live]
             failed = [name for name in ended if not self._jobs[name].joined]
-            self._strikes, self._last_failed = self._strikes + len(failed), [self._last_failed, *failed][-1]
+            self._failures += len(failed)
+            self._last_failed = failed[-1] if failed else self._last_failed
             self._queue.cancel([self._jobs[name].number for name in failed])  # one in an error state would linger
             self._jobs = {name: job for name, job in self._jobs.items() if name not in ended}
 
     def _poll_soon(self) -> None:
-        self._interval = _POLL_SECONDS[0]
+        self._interval = _MIN_POLL_SECONDS
         self._next_poll = min(self._next_poll, self._clock() + self._interval)
