@@ -38,11 +38,12 @@ class Speakers:
 
 
 def columns_of(by: Sequence[str]) -> list[str]:
-    return [column.strip().lower().replace("enroll.", _OF_MODEL) for each in by for column in each.split(",")]
+    """The columns that `--by` options name, with "enroll." spelt as "enrol."."""
+    return [column.strip().lower().replace("enroll.", _OF_MODEL) for option in by for column in option.split(",")]
 
 
 def find_speakers(key: Key, context: Context) -> Speakers:
-    """A model's speaker is that of its target trials. Where that is unknown, the model stands for one."""
+    """Group trials for the bootstrap. A model's speaker is that of its targets or, if unknown, the model itself."""
     known = context.sessions is not None and "speaker" in context.sessions.columns
     tests = of_tests(key.sessions, context, pl.col("speaker")) if known else key.sessions.clear(len(key.sessions))
     target_of = np.full(len(key.models), len(tests))
@@ -54,35 +55,33 @@ def find_speakers(key: Key, context: Context) -> Speakers:
     names = pl.concat([models, tests.alias(models.name)]).drop_nulls().unique()
     count = min(len(names), MAX_GROUPS)
     groups = (draws(names, 0).rank("ordinal").cast(pl.Int64) - 1) % count
-    of_model, of_test = (side.replace_strict(names, groups, default=count).to_numpy() for side in (models, tests))
+    of_model, of_test = (ids.replace_strict(names, groups, default=count).to_numpy() for ids in (models, tests))
     return Speakers(of_model, of_test, count, "speakers" if spoken.is_not_null().any() else "models")
 
 
 def speakers_of_models(sessions: pl.DataFrame, enrolment: pl.DataFrame) -> pl.DataFrame:
     """`model` and `speaker`, which is null unless the model's sessions name exactly one."""
-    named, spoken = (
-        pl.col("speaker").drop_nulls(),
-        enrolment.select("model", "session").join(with_speakers(sessions), on="session"),
-    )
+    named = pl.col("speaker").drop_nulls()
+    spoken = enrolment.select("model", "session").join(with_speakers(sessions), on="session")
     return spoken.group_by("model").agg(pl.when(named.n_unique() == 1).then(named.first())).sort("model")
 
 
 def split_by(key: Key, context: Context, by: str) -> Iterator[tuple[str, Array]]:
     """Each combination of the columns' values that occurs, with a mask of its trials."""
     sources = [_source(key, context, column) for column in columns_of([by])]
-    values = [each.unique().sort() for _, each in sources]
-    numbers = [(side, each.rank("dense").to_numpy().astype(np.int64) - 1) for side, each in sources]
+    values = [column.unique().sort() for _, column in sources]
+    numbers = [(field, column.rank("dense").to_numpy().astype(np.int64) - 1) for field, column in sources]
     shape = tuple(map(len, values))
 
     def combined(chunk: Chunk) -> Array:
-        return np.asarray(np.ravel_multi_index([each[getattr(chunk, side)] for side, each in numbers], shape))
+        return np.asarray(np.ravel_multi_index([ranks[getattr(chunk, field)] for field, ranks in numbers], shape))
 
     present = np.unique(np.concatenate([np.unique(combined(chunk)) for chunk in key.chunks()]))
     if len(present) > MAX_CONDITIONS:
         raise SupervoxError(f"--by {by} makes {len(present):,} conditions, and the limit is {MAX_CONDITIONS}")
     condition = np.concatenate([np.searchsorted(present, combined(chunk)).astype(np.uint8) for chunk in key.chunks()])
     for number, places in enumerate(zip(*np.unravel_index(present, shape), strict=True)):
-        yield ", ".join(each[int(at)] for each, at in zip(values, places, strict=True)), condition == number
+        yield ", ".join(names[int(at)] for names, at in zip(values, places, strict=True)), condition == number
 
 
 def _source(key: Key, context: Context, column: str) -> tuple[str, pl.Series]:
@@ -114,6 +113,7 @@ def values_of(models: pl.Series, tests: pl.Series, context: Context, column: str
 
 
 def of_tests(tests: pl.Series, context: Context, value: pl.Expr) -> pl.Series:
+    """The value of an expression over the catalog, as text, for each test session."""
     assert context.sessions is not None
     _require(tests, context.sessions["session"], "The catalog lacks these sessions of the key")
     table = context.sessions.select("session", value=value)
@@ -121,5 +121,6 @@ def of_tests(tests: pl.Series, context: Context, value: pl.Expr) -> pl.Series:
 
 
 def _require(names: pl.Series, known: pl.Series, problem: str) -> None:
-    if not (absent := names.filter(~names.is_in(known.implode()))).is_empty():
+    absent = names.filter(~names.is_in(known.implode()))
+    if not absent.is_empty():
         raise SupervoxError(f"{problem}: {listing(absent.sort())}")

@@ -23,9 +23,10 @@ class Evaluation:
     resampled: str
 
     def as_dict(self) -> dict[str, Any]:
-        """As metrics.json holds it."""
+        """The figures, as metrics.json holds them."""
         by = {
-            name: {value: each and _figures(each) for value, each in groups.items()} for name, groups in self.by.items()
+            name: {value: group and _figures(group) for value, group in groups.items()}
+            for name, groups in self.by.items()
         }
         return _figures(self.overall) | {
             "calibrated": self.calibrated,
@@ -43,7 +44,9 @@ class Judge:
             raise SupervoxError(
                 f"The key has no {'non-target' if key.targets else 'target'} trial, and error rates need both kinds"
             )
-        self._key, self._context, self._cost = key, context, cost
+        self._key = key
+        self._context = context
+        self._cost = cost
         self._speakers = find_speakers(key, context)
 
     def evaluate(self, scores: Array, by: Sequence[str] = (), *, calibrated: bool) -> Evaluation:
@@ -57,7 +60,7 @@ class Judge:
         return Evaluation(self._assess(scores, None, calibrated), groups, self._cost, calibrated, self._speakers.unit)
 
     def compare(self, first: Array, second: Array, *, calibrated: bool) -> dict[str, Any]:
-        """Differences are the second's figure less the first's, under the same redraws of speakers."""
+        """Compare two systems by a paired bootstrap over speakers. A difference is the second less the first."""
         both = [self._assess(scores, None, calibrated) for scores in (first, second)]
         figures = {}
         for name in both[0].figures:
@@ -73,7 +76,7 @@ class Judge:
             }
 
         counts = np.zeros(8, np.int64)
-        thresholds = [each.roc.equal_error_threshold() for each in both]
+        thresholds = [assessment.roc.equal_error_threshold() for assessment in both]
         for chunk in self._key.chunks():
             wrong = [
                 (scores[chunk.span] >= at) != chunk.is_target

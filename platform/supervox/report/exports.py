@@ -3,12 +3,10 @@
 import math
 import os
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import dask.config
 import numpy as np
 import polars as pl
 import xarray as xr
@@ -16,6 +14,7 @@ import xarray as xr
 from supervox.arrays import Array
 from supervox.corpus.embeddings.kaldi_archive import write_archive
 from supervox.errors import SupervoxError, listing
+from supervox.report.score_files import to_zarr
 from supervox.storage.files import cause
 
 _CHUNK_CELLS = 1 << 22
@@ -40,18 +39,18 @@ def write_kaldi_scores(path: Path, batches: Iterable[pl.DataFrame]) -> None:
     with path.open("wb") as file:
         for batch in batches:
             ids = pl.concat([batch["model"], batch["session"]])
-            if len(spaced := ids.filter(ids.str.contains(r"\s")).unique().sort()):
+            if spaced := sorted(set(ids.filter(ids.str.contains(r"\s")))):
                 raise SupervoxError(f"Kaldi's ids cannot hold spaces: {listing(spaced)}")
             rows = batch.select("model", "session", "score")
             rows.write_csv(file, separator=" ", include_header=False, quote_style="never")
 
 
 def write_ark(archive: Path, script: Path, name: str, dataset: xr.Dataset, variable: str | None) -> None:
-    """A vector or matrix for each session or model. By default, of the artifact's largest variable."""
+    """Write Kaldi's ark and scp of a variable, by default the largest, with an entry for each session or model."""
     offered = {
-        str(key): each
-        for key, each in dataset.items()
-        if each.ndim in (2, 3) and each.dims[0] in ("session", "model", "frame")
+        str(key): values
+        for key, values in dataset.items()
+        if values.ndim in (2, 3) and values.dims[0] in ("session", "model", "frame")
     }
     if not offered:
         raise SupervoxError("This artifact has no vector or matrix for each session or model. Export it as zarr")
@@ -62,27 +61,26 @@ def write_ark(archive: Path, script: Path, name: str, dataset: xr.Dataset, varia
 
 
 def write_plain_zarr(path: Path, dataset: xr.Dataset) -> None:
-    """Chunks of whole rows, of a size that does not depend on how the store cut its parts."""
+    """Write chunks of whole rows, of a size that does not depend on how the store cut its parts."""
     plain = dataset.drop_encoding()
     for name, values in dataset.variables.items():
         if values.chunks and values.ndim:
             rows = max(1, _CHUNK_CELLS // max(1, math.prod(values.shape[1:])))
             plain[name] = values.chunk(dict.fromkeys(values.dims, -1) | {values.dims[0]: rows})
-    with warnings.catch_warnings(), dask.config.set(scheduler="threads"):
-        warnings.filterwarnings("ignore", "Consolidated metadata")  # without it, xarray warns on reading
-        plain.to_zarr(path, zarr_format=3, write_empty_chunks=True)
+    to_zarr(path, plain)
 
 
 def _entries(dataset: xr.Dataset, values: xr.DataArray) -> Iterator[tuple[str, Array]]:
-    """A part at a time. A session's frames are never in two."""
+    """Each id with its values, read a part at a time. A session's frames are never in two parts."""
     ragged = values.dims[0] == "frame"
     ids = dataset["session" if ragged else values.dims[0]].values
     counts = dataset["frame_count"].compute(scheduler="threads").values if ragged else np.ones(len(ids), int)
     edges = np.cumsum([0, *(values.chunks[0] if values.chunks else [len(values)])])
-    block, first, last = np.empty((0, *values.shape[1:])), 0, 0
+    block = np.empty((0, *values.shape[1:]))
+    first = 0
     for name, end, count in zip(ids, np.cumsum(counts), counts, strict=True):
-        if end > last:
-            first, last = end - count, edges[np.searchsorted(edges, end)]
-            block = values[first:last].compute(scheduler="threads").values
+        if end > first + len(block):
+            first = end - count
+            block = values[first : edges[np.searchsorted(edges, end)]].compute(scheduler="threads").values
         rows = block[end - count - first : end - first]
         yield str(name), rows if ragged else rows[0]

@@ -28,27 +28,26 @@ _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "supervox", "pdf.fonttype
 
 def det_plot(curves: Mapping[str, Assessment]) -> Figure:
     axes = _axes("False alarms, %", "Misses, %", size=(5.6, 5.6))
-    highest_eer = max(each.figures["eer"] for each in curves.values())
-    fewest = 100 / max(max(each.counts) for each in curves.values())
+    highest_eer = max(curve.figures["eer"] for curve in curves.values())
+    fewest = 100 / max(max(curve.counts) for curve in curves.values())
     ticks = _TICKS_PERCENT[
         (min(max(fewest, 0.01), 1) <= _TICKS_PERCENT) & (max(40, min(95, 600 * highest_eer)) >= _TICKS_PERCENT)
     ]
     low, high = ndtri(ticks[[0, -1]] / 100)
-    for number, (name, each) in enumerate(curves.items()):
+    for number, (name, curve) in enumerate(curves.items()):
         # Between two thresholds, the false alarms fall only after the miss has risen.
-        x, y = _thinned(np.clip(ndtri(np.array([each.roc.false_alarms, each.roc.misses])), low - 1, high + 1))
+        x, y = _thinned(np.clip(ndtri(np.array([curve.roc.false_alarms, curve.roc.misses])), low - 1, high + 1))
         style = ("-", "--", ":")[number // 10 % 3]
         [line] = axes.plot(x, y, style, drawstyle="steps-pre", linewidth=1.4, label=name)
-        for point, rates in (each.points | {"eer": (each.figures["eer"],) * 2}).items():
+        for point, rates in (curve.points | {"eer": (curve.figures["eer"],) * 2}).items():
             axes.plot(
                 *np.clip(ndtri(rates), low, high), _MARKS[point][0], color=line.get_color(), markersize=5, clip_on=False
             )
     axes.plot([low, high], [low, high], color="0.75", linewidth=0.6, zorder=0)
-    places, labels = ndtri(ticks / 100), [f"{tick:g}" for tick in ticks]
     axes.set(xlim=(low, high), ylim=(low, high), aspect="equal")
-    axes.set_xticks(places, labels)
-    axes.set_yticks(places, labels)
-    shown = {"eer", *(point for each in curves.values() for point in each.points)}
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
+    shown = {"eer", *(point for curve in curves.values() for point in curve.points)}
     marks = [
         Line2D([], [], color="0.3", marker=mark, linestyle="", label=label)
         for point, (mark, label) in _MARKS.items()
@@ -58,26 +57,29 @@ def det_plot(curves: Mapping[str, Assessment]) -> Figure:
 
 
 def distribution_plot(assessment: Assessment, score_name: str) -> Figure:
-    axes, (edges, counts) = _axes(score_name, "Density"), assessment.histogram
-    edges, counts = edges[::5], counts.reshape(2, -1, 5).sum(2)
-    for (name, colour), each in zip(_CLASSES, counts, strict=True):
-        density = each / each.sum() / np.diff(edges)
+    axes = _axes(score_name, "Density")
+    edges = assessment.histogram[0][::5]  # five bins to a step
+    counts = assessment.histogram[1].reshape(2, -1, 5).sum(2)
+    for (name, colour), row in zip(_CLASSES, counts, strict=True):
+        density = row / row.sum() / np.diff(edges)
         axes.fill_between(edges, np.r_[density, 0], step="post", color=colour, alpha=0.25, linewidth=0)
         axes.plot(edges, np.r_[density, 0], drawstyle="steps-post", color=colour, linewidth=1, label=name)
     return _with_legend(axes)
 
 
 def tippett_plot(assessment: Assessment, score_name: str, threshold: float | None) -> Figure:
-    axes, (edges, counts) = _axes(score_name, "Trials at or above, %"), assessment.histogram
-    for (name, colour), each in zip(_CLASSES, counts, strict=True):
-        axes.plot(edges, 100 - 100 * np.r_[0, each.cumsum()] / each.sum(), color=colour, label=name)
+    axes = _axes(score_name, "Trials at or above, %")
+    edges, counts = assessment.histogram
+    for (name, colour), row in zip(_CLASSES, counts, strict=True):
+        axes.plot(edges, 100 - 100 * np.r_[0, row.cumsum()] / row.sum(), color=colour, label=name)
     if threshold is not None:
         axes.axvline(threshold, color="0.3", linestyle=":", label="Bayes threshold")
     return _with_legend(axes)
 
 
 def identification_plot(false_alarms: Array, identified: Array, decided: Mapping[str, float]) -> Figure:
-    axes, least = _axes("False alarms, %", "Accepted and named rightly, %"), false_alarms[false_alarms > 0][0] / 2
+    axes = _axes("False alarms, %", "Accepted and named rightly, %")
+    least = false_alarms[false_alarms > 0][0] / 2
     x, y = _thinned(np.array([np.log10(np.maximum(false_alarms, least)), identified]))
     axes.plot(100 * 10**x, 100 * y, drawstyle="steps-post", label="all thresholds")
     chosen = max(decided["false_alarm_rate"], least), decided["identification_rate"]
@@ -115,9 +117,8 @@ def _axes(x: str, y: str, size: tuple[float, float] = (5.6, 3.6)) -> Axes:
     width, height = size
     # Fixed margins, in inches: a layout engine would draw everything twice.
     axes = Figure(size).add_axes((0.85 / width, 0.55 / height, 1 - 1.05 / width, 1 - 0.7 / height))
-    axes.set(xlabel=x, ylabel=y)
+    axes.set(xlabel=x, ylabel=y, axisbelow=True)
     axes.grid(color="0.9", linewidth=0.6)
-    axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 

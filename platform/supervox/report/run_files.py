@@ -8,7 +8,10 @@ from typing import Any
 from supervox.errors import SupervoxError, listing
 from supervox.storage.files import Url
 
-ARTIFACTS, STORES, VARIANTS, METRICS = "artifacts.json", "stores.json", "variants.json", "metrics.json"
+ARTIFACTS = "artifacts.json"
+STORES = "stores.json"
+VARIANTS = "variants.json"
+METRICS = "metrics.json"
 MODELS = "models.json"
 OWN = (
     ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", METRICS,
@@ -18,11 +21,11 @@ OWN = (
 
 
 def claim_folder(out: Url) -> Path:
-    """Checks now what would otherwise fail after all the computing."""
+    """Check that a run may write its output here, which would otherwise show only after all the computing."""
     if "://" in os.fspath(out):
         raise SupervoxError("--out must be a local folder; only the store may be a URL")
     path = Path(out).expanduser()
-    nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+    nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise SupervoxError(f"Cannot write to {path}: {nearest} is not a writable folder")
     if not (named_urls(path) or sweep_metrics(path)) and (foreign := [name for name in OWN if (path / name).exists()]):
@@ -31,7 +34,7 @@ def claim_folder(out: Url) -> Path:
 
 
 def named_urls(folder: Path) -> dict[str, str]:
-    """Nothing unless supervox wrote the folder."""
+    """The URLs of a run's artifacts, by name. There are none unless supervox wrote the folder."""
     urls = read_json(folder / ARTIFACTS)
     return urls if "system" in urls and all(isinstance(url, str) for url in urls.values()) else {}
 
@@ -46,7 +49,7 @@ def sweep_metrics(folder: Path) -> dict[str, Any]:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Nothing if it is absent or not an object."""
+    """The object in a JSON file. It is empty if the file is absent or holds anything else."""
     try:
         value = json.loads(path.read_bytes())
     except (OSError, ValueError):

@@ -1,7 +1,7 @@
 """A run's scores as Zarr and CSV, and any scores back as batches."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
@@ -22,16 +22,21 @@ _CHUNK_SIDE = 1024
 
 def write_zarr(path: Path, scores: xr.Dataset) -> None:
     size = _CHUNK_TRIALS if "trial" in scores.dims else _CHUNK_SIDE
-    encoding = {
-        name: {"chunks": [min(size, each) for each in values.shape], "compressors": [ZstdCodec(level=1, checksum=True)]}
+    encoding: dict[Hashable, dict[str, object]] = {
+        name: {
+            "chunks": [min(size, length) for length in values.shape],
+            "compressors": [ZstdCodec(level=1, checksum=True)],
+        }
         for name, values in scores.variables.items()
     }
+    to_zarr(path, scores.chunk(size) if scores.chunks else scores, encoding)
+
+
+def to_zarr(path: Path, dataset: xr.Dataset, encoding: dict[Hashable, dict[str, object]] | None = None) -> None:
     # The folder is the driver's, whatever client is the default.
     with warnings.catch_warnings(), dask.config.set(scheduler="threads"):
         warnings.filterwarnings("ignore", "Consolidated metadata")  # without it, xarray warns on reading
-        (scores.chunk(size) if scores.chunks else scores).to_zarr(
-            path, zarr_format=3, encoding=encoding, write_empty_chunks=True
-        )
+        dataset.to_zarr(path, zarr_format=3, encoding=encoding, write_empty_chunks=True)
 
 
 def write_csv(path: Path, tables: Iterable[pl.DataFrame]) -> None:
@@ -41,7 +46,7 @@ def write_csv(path: Path, tables: Iterable[pl.DataFrame]) -> None:
 
 
 def score_rows(scores: xr.Dataset) -> Iterator[pl.DataFrame]:
-    """`model`, `session` and `score`, a block at a time."""
+    """The scores as tables of `model`, `session` and `score`, a block at a time."""
     listed = "trial" in scores.dims
     steps = {"trial": _CHUNK_TRIALS} if listed else {"model": _CHUNK_SIDE, "session": 4 * _CHUNK_SIDE}
     for starts in product(*(range(0, scores.sizes[name], step) for name, step in steps.items())):
@@ -58,13 +63,10 @@ def read_scores(url: Url) -> tuple[Iterator[pl.DataFrame], bool]:
     path = Path(url).expanduser()
     if not path.is_dir():
         return read_trials(Location.of(url), "score"), True
-    found = next((each for each in (path / "scores.zarr", path) if (each / "score/zarr.json").exists()), None)
+    found = next((group for group in (path / "scores.zarr", path) if (group / "score/zarr.json").exists()), None)
     if found is None:
         raise SupervoxError(f"{path} holds no scores.zarr. Name a run's output folder, or a table of scores")
     dataset = xr.open_zarr(found, chunks=None)
-    return map(_finite, score_rows(dataset)), bool(dataset.attrs.get("calibrated"))
-
-
-def _finite(batch: pl.DataFrame) -> pl.DataFrame:
-    """A lost chunk reads as NaN, and is then reported as scores that are absent."""
-    return batch.filter(pl.col("score").is_finite())
+    # A lost chunk reads as NaN, and is then reported as scores that are absent.
+    batches = (batch.filter(pl.col("score").is_finite()) for batch in score_rows(dataset))
+    return batches, bool(dataset.attrs.get("calibrated"))

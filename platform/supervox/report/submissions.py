@@ -29,7 +29,9 @@ class Answers(NamedTuple):
 
 
 def answer(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, *, fill: bool) -> Answers:
-    lists, pair = Lists(catalog), ["model", "session"]
+    """Match scores with the catalog's trials. Unless `fill` is set, every trial must have one."""
+    lists = Lists(catalog)
+    pair = ["model", "session"]
     if lists.trials is None or lists.enrolment is None:
         raise SupervoxError(f"A submission answers a trial list, and {catalog.location} lacks it or its enrolment list")
     scores = pl.concat(batch.select(*pair, "score") for batch in batches)
@@ -53,7 +55,7 @@ def answer(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, 
 
 
 def as_records(year: str, answers: Answers, condition: str | None, threshold: float | None) -> str:
-    """A calibrated score is accepted from the year's Bayes threshold. A trial without a score is never accepted."""
+    """Records with decisions, by default at the year's Bayes threshold. A trial without a score is never accepted."""
     if threshold is None and not answers.calibrated:
         raise SupervoxError("Decisions need calibrated scores. Run with calibration.enabled=true, or pass --threshold")
     if threshold is None:
@@ -80,6 +82,6 @@ def as_table(year: str, answers: Answers) -> str:
     if not answers.calibrated:
         raise SupervoxError(f"{year} takes log-likelihood ratios. Run with calibration.enabled=true")
     header = TABLES[year].split()
-    columns = ["model", "segment", *["side"] * ("side" in header), "score"]
+    columns = ["model", "segment", "side", "score"] if "side" in header else ["model", "segment", "score"]
     table = answers.trials.with_columns(pl.col("score").fill_null(0)).select(columns)
     return table.rename(dict(zip(columns, header, strict=True))).write_csv(separator="\t", quote_style="never")

@@ -19,7 +19,7 @@ _OPEN_SET = {
 
 
 def metrics_table(rows: Mapping[str, Mapping[str, Any] | None], first_column: str) -> Table:
-    """From the figures of metrics.json, or of conditions in it."""
+    """A row for each set of figures, such as those of metrics.json or of a condition in it."""
     names = [name for name in NAMES if any(name in (figures or {}) for figures in rows.values())]
     table = [[first_column, *(NAMES[name] for name in names), "targets", "non-targets"]]
     for label, figures in rows.items():
@@ -41,7 +41,7 @@ def evaluation_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
 
 
 def sweep_tables(variants: Mapping[str, Mapping[str, Any]]) -> Iterator[Table]:
-    """All trials, then the EER in each condition."""
+    """A table of the variants on all trials, then tables of their EER in each condition."""
     yield metrics_table(variants, "variant")
     for name, groups in next(iter(variants.values()))["by"].items():
         cells = {
@@ -49,7 +49,7 @@ def sweep_tables(variants: Mapping[str, Mapping[str, Any]]) -> Iterator[Table]:
             for variant, metrics in variants.items()
         }
         rows = [
-            [variant, *(_number("eer", each["eer"]) if each else "" for each in row)] for variant, row in cells.items()
+            [variant, *(_number("eer", cell["eer"]) if cell else "" for cell in row)] for variant, row in cells.items()
         ]
         yield [[f"EER % by {name}", *groups], *rows]
 
@@ -58,30 +58,30 @@ def comparison_tables(comparison: Mapping[str, Any]) -> Iterator[Table]:
     rows = [
         [
             NAMES[name],
-            _number(name, each["first"]),
-            _number(name, each["second"]),
-            _with_interval(name, each["difference"], each["interval"]),
-            "" if each["p_value"] is None else f"{each['p_value']:.3f}",
+            _number(name, figure["first"]),
+            _number(name, figure["second"]),
+            _with_interval(name, figure["difference"], figure["interval"]),
+            "" if figure["p_value"] is None else f"{figure['p_value']:.3f}",
         ]
-        for name, each in comparison["figures"].items()
+        for name, figure in comparison["figures"].items()
     ]
     yield [["", "first", "second", "second - first", "p"], *rows]
     rows = [
         [
             kind.replace("_", " "),
-            *(f"{count:,}" for count in each.values()),
-            f"{each['both'] / max(1, sum(each.values())):.0%}",
+            *(f"{count:,}" for count in counts.values()),
+            f"{counts['both'] / max(1, sum(counts.values())):.0%}",
         ]
-        for kind, each in comparison["errors"].items()
+        for kind, counts in comparison["errors"].items()
     ]
     yield [["errors at each one's EER", "both", "only first", "only second", "shared"], *rows]
 
 
 def identification_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
     """The main figures, then the rates by rank and by false alarms."""
-    figures, intervals = {**metrics, **metrics["at_threshold"]}, metrics.get("intervals", {})
+    figures = {**metrics, **metrics["at_threshold"]}
     rows = [
-        [label, _with_interval("eer", figures[name], intervals.get(name))]
+        [label, _with_interval("eer", figures[name], metrics.get("intervals", {}).get(name))]
         for name, label in _OPEN_SET.items()
         if name in figures
     ]
@@ -96,7 +96,7 @@ def identification_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
 
 
 def plan_table(steps: Sequence[Mapping[str, Any]]) -> Table:
-    total = {name: (max if name == "memory" else sum)(each[name] for each in steps) for name in list(steps[0])[1:]}
+    total = {name: (max if name == "memory" else sum)(step[name] for step in steps) for name in list(steps[0])[1:]}
     rows = [
         [
             step["stage"],
@@ -110,7 +110,8 @@ def plan_table(steps: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def threshold_note(threshold: Mapping[str, Any]) -> str:
-    start, speakers = f"The threshold, {threshold['value']:.6g},", f"{threshold['speakers']:,} background speakers"
+    start = f"The threshold, {threshold['value']:.6g},"
+    speakers = f"{threshold['speakers']:,} background speakers"
     if (rate := threshold["false_alarm_rate"]) is None:
         return f"{start} was given."
     if threshold["estimated"]:
@@ -137,7 +138,7 @@ def as_text(table: Table) -> str:
 
 
 def as_html(table: Table, caption: str) -> str:
-    """For a notebook."""
+    """The table and its caption, for a notebook to show."""
     rows = (
         "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
         for tag, row in zip(["th", *["td"] * len(table)], table, strict=False)

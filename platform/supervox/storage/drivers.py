@@ -10,7 +10,7 @@ _PACKAGES = {"s3": "supervox[s3]", "s3a": "supervox[s3]", "gs": "supervox[gcs]",
 
 
 def file_system(url: str, options: dict[str, Any], name: object) -> tuple[fsspec.AbstractFileSystem, str]:
-    """Options apply to every protocol, except those in a table named after one."""
+    """A URL's driver and path. Options apply to every protocol, except those in a table named after one."""
     protocol = url.partition("://")[0]
     if "::" not in protocol:  # a chain, such as simplecache::s3, takes its options as fsspec has them
         common = {key: value for key, value in options.items() if key not in fsspec.available_protocols()}
@@ -39,13 +39,9 @@ def _with_defaults(protocol: str, options: dict[str, Any]) -> dict[str, Any]:
         # With concurrency, s3fs asks for each file's size before reading it.
         defaults |= {"max_concurrency": 1, "config_kwargs": config}
     elif protocol in ("http", "https"):
-        defaults = {"client_kwargs": {"timeout": _http_timeout()}}
+        import aiohttp
+
+        # The default ends any download after five minutes, and waits as long for a silent server.
+        defaults = {"client_kwargs": {"timeout": aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=60)}}
     merged = {key: value | given.get(key, {}) for key, value in defaults.items() if isinstance(value, dict)}
     return defaults | given | merged
-
-
-def _http_timeout() -> object:
-    """The default ends any download after five minutes, and waits as long for a silent server."""
-    import aiohttp
-
-    return aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=60)

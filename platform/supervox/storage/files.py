@@ -24,7 +24,7 @@ from typing import Any, BinaryIO, NamedTuple
 import fsspec
 
 from supervox.storage import faults
-from supervox.storage.archives import Archive, tidy
+from supervox.storage.archives import Archive, normalised_name
 from supervox.storage.drivers import file_system
 from supervox.storage.faults import cause
 from supervox.storage.ranges import Ranges
@@ -34,7 +34,7 @@ type Url = str | os.PathLike[str]
 __all__ = ["Entry", "Location", "State", "cause"]
 
 _CHANGE_MARKS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "last_modified", "updated")
-_IN_ARCHIVE = re.compile(r"(zip|tar)://(.*?)::(.+)", re.DOTALL)
+_IN_ARCHIVE = re.compile(r"(?P<kind>zip|tar)://(?P<member>.*?)::(?P<archive>.+)", re.DOTALL)
 _URL = re.compile(r"(.*?://)(.*?)((?:::(?![^\[]*\]).*)?)", re.DOTALL)  # protocol, path, and what holds it
 _CREDENTIALS = re.compile(r"(?<=://)(?:[^/]*@|[^/:@]+:(?!\d+/|:)[^@:]*@)")  # a password may hold a slash
 _ARCHIVE_SECONDS = 5  # for which a remote archive is taken to be unchanged
@@ -63,7 +63,7 @@ class Location:
         """A URL as it is, or a path made absolute, since workers have their own current folder."""
         text = os.fspath(url)
         if inside := _IN_ARCHIVE.fullmatch(text):
-            return cls(f"{inside[1]}://{inside[2]}::{cls.of(inside[3]).url}")
+            return cls(f"{inside['kind']}://{inside['member']}::{cls.of(inside['archive']).url}")
         return cls(text if "://" in text else os.path.abspath(os.path.expanduser(text)))
 
     def __str__(self) -> str:
@@ -78,7 +78,7 @@ class Location:
 
     def __truediv__(self, path: str) -> "Location":
         if inside := _IN_ARCHIVE.fullmatch(path):
-            return Location(f"{inside[1]}://{inside[2]}::{(self / inside[3]).url}", self.options)
+            return Location(f"{inside['kind']}://{inside['member']}::{(self / inside['archive']).url}", self.options)
         if "://" in path or os.path.isabs(path):
             return Location(path, self.options)
         if (parts := _URL.fullmatch(self.url)) is None:
@@ -86,13 +86,14 @@ class Location:
         protocol, folder, rest = parts.groups()
         if protocol in ("http://", "https://"):
             folder, mark, query = folder.partition("?")  # a folder's token opens its files too
-            path, rest = path.replace("#", "%23"), rest if "?" in path else mark + query + rest
+            path = path.replace("#", "%23")
+            rest = rest if "?" in path else mark + query + rest
         return Location(protocol + posixpath.normpath(posixpath.join(folder, path)) + rest, self.options)
 
     @property
     def name(self) -> str:
         """The last part of its path; within an archive, the member's."""
-        return posixpath.basename(inside[2] if (inside := _IN_ARCHIVE.fullmatch(self.url)) else str(self))
+        return posixpath.basename(self._inside["member"] if self._inside else str(self))
 
     @property
     def parent(self) -> "Location":
@@ -104,7 +105,7 @@ class Location:
         if "://" not in self.url or self.url.startswith("file://"):
             return ""
         if inside := self._inside:
-            return inside[1].origin
+            return Location(inside["archive"]).origin
         return "/".join(str(self).split("/")[:3])
 
     def resolved(self) -> "Location":
@@ -112,7 +113,7 @@ class Location:
         return self if "://" in self.url else Location(os.path.realpath(self.url), self.options)
 
     def is_within(self, folder: "Location") -> bool:
-        """False if a link on a disk leads out of the folder."""
+        """Whether the file is really in the folder, which a link on a disk can lead out of."""
         return bool(self.origin or self._inside) or self._path.resolve().is_relative_to(folder._path.resolve())
 
     def open_file_system(self) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -144,8 +145,8 @@ class Location:
 
     def state(self) -> State:
         if inside := self._inside:
-            archive, version = _archive(*inside[:2])
-            return State(archive.member(inside[2]).size, version and repr([inside[2], version]))
+            archive, version = self._archive(inside)
+            return State(archive.member(inside["member"]).size, version and repr([inside["member"], version]))
         if self.origin:
             return self._state_from(self.request(lambda system, path: system.info(path)))
         found = self._patiently(self._path.stat)
@@ -157,29 +158,30 @@ class Location:
     def listed(self) -> dict["Location", State]:
         """The files directly in this folder of an object store, at a thousand to the request."""
         entries = self.request(lambda system, path: system.ls(path, detail=True))
-        files = {self / posixpath.basename(each["name"]): each for each in entries if each["type"] == "file"}
+        files = {self / posixpath.basename(entry["name"]): entry for entry in entries if entry["type"] == "file"}
         return {file: file._state_from(entry) for file, entry in files.items()}
 
     def files(self) -> list[str]:
         """The paths of all files below this folder, relative to it and sorted."""
         if inside := self._inside:
-            folder, names = tidy(inside[2]), list(_archive(*inside[:2])[0].members)
+            folder = normalised_name(inside["member"])
+            names = list(self._archive(inside)[0].members)
         elif self.origin:
             folder, names = self.request(lambda system, path: (path, system.find(path)))
         else:
-            folder, names = str(self._path), list(_walk(self._path, ()))
+            return sorted(_walk(self._path))
         prefix = folder and folder.rstrip("/") + "/"
         return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix) and name != prefix)
 
     def entries(self) -> dict[str, Entry]:
-        """Likewise with their sizes and times, following no link. Nothing if there is no such folder."""
+        """The size and time of every file below this folder, following no link. An absent folder has none."""
         if self._inside:
             return {path: Entry((self / path).state().size, math.inf) for path in self.files()}
         folder, found = self.request(lambda system, path: (path.rstrip("/") + "/", system.find(path, detail=True)))
         return {path.removeprefix(folder): _entry(info) for path, info in found.items() if path.startswith(folder)}
 
     def remove(self, folders: int = 0) -> None:
-        """The file if it is there, and up to so many folders above it that this leaves empty."""
+        """Remove the file if it is there, and up to so many folders above it that this leaves empty."""
         with suppress(FileNotFoundError):
             self.request(lambda system, path: system.rm_file(path))
         with suppress(OSError):
@@ -188,7 +190,7 @@ class Location:
 
     def read(self) -> bytes:
         if inside := self._inside:
-            return _archive(*inside[:2])[0].read(inside[2])
+            return self._archive(inside)[0].read(inside["member"])
         if self.origin:
             return bytes(self.request(lambda system, path: system.cat_file(path)))
         return self._patiently(self._path.read_bytes)
@@ -197,10 +199,12 @@ class Location:
         """A seekable file, fetched `block` bytes at a time if it is remote. A known `size` saves a request."""
         if self._inside:
             return io.BytesIO(self.read())
-        return self._ranges(size).buffered(block) if self.origin else self._patiently(lambda: self._path.open("rb"))
+        if self.origin:
+            return io.BufferedReader(self._ranges(size), block)
+        return self._patiently(lambda: self._path.open("rb"))
 
     def write(self, data: bytes | memoryview) -> None:
-        """A reader sees all of the file or none."""
+        """Write the file so that a reader sees all of it or none."""
 
         def put(system: fsspec.AbstractFileSystem, path: str) -> None:
             if not system.async_impl:  # object stores have no folders
@@ -216,10 +220,15 @@ class Location:
         return Path(self.open_file_system()[1] if "://" in self.url else self.url)
 
     @property
-    def _inside(self) -> tuple[str, "Location", str] | None:
-        """The kind of archive that holds this file, where that is, and the name within it."""
-        found = _IN_ARCHIVE.fullmatch(self.url)
-        return found and (found[1], Location(found[3], self.options), found[2])
+    def _inside(self) -> re.Match[str] | None:
+        return _IN_ARCHIVE.fullmatch(self.url)
+
+    def _archive(self, inside: re.Match[str]) -> tuple[Archive, str | None]:
+        """The archive that holds this file, and its version."""
+        file = Location(inside["archive"], self.options)
+        with _archives_lock:
+            state = _recent_state(file, time.monotonic() // _ARCHIVE_SECONDS) if file.origin else file.state()
+            return _indexed(inside["kind"], file, state), state.version
 
     def _patiently[T](self, request: Callable[[], T]) -> T:
         return faults.patiently(request, self.origin, self, self._secrets())
@@ -227,12 +236,7 @@ class Location:
     def _secrets(self) -> Iterator[object]:
         yield from re.split("[:@]", "".join(_CREDENTIALS.findall(self.url)))
         yield from self.url.partition("?")[2].split("&")
-        pending = [self.options]
-        while pending:
-            for value in pending.pop().values():
-                if isinstance(value, dict):
-                    pending.append(value)
-                yield value
+        yield from _leaves(self.options)
 
     def _state_from(self, info: dict[str, Any]) -> State:
         if info["type"] == "directory":
@@ -250,6 +254,11 @@ class Location:
         )
 
 
+def _leaves(options: dict[str, Any]) -> Iterator[object]:
+    for value in options.values():
+        yield from _leaves(value) if isinstance(value, dict) else [value]
+
+
 def _entry(info: dict[str, Any]) -> Entry:
     moment = next(
         (info[name] for name in ("mtime", "LastModified", "last_modified", "created") if info.get(name)), math.inf
@@ -265,12 +274,6 @@ def _received(url: str, options: dict[str, Any], answered: bool) -> Location:
     return location
 
 
-def _archive(kind: str, location: Location) -> tuple[Archive, str | None]:
-    with _archives_lock:
-        state = _recent_state(location, time.monotonic() // _ARCHIVE_SECONDS) if location.origin else location.state()
-        return _indexed(kind, location, state), state.version
-
-
 @lru_cache(256)
 def _recent_state(location: Location, _period: float) -> State:
     return location.state()
@@ -281,11 +284,12 @@ def _indexed(kind: str, location: Location, state: State) -> Archive:
     return Archive(kind, lambda: location._ranges(state.size))
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[str]:
-    """Corpora are often trees of links, so these are followed, but not in a circle."""
+def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Corpora are often trees of links, so these are followed. `os.walk` would follow them in a circle too."""
     if (real := folder.resolve()) not in above:
         for entry in list(os.scandir(folder)):
-            yield from _walk(Path(entry.path), (*above, real)) if entry.is_dir() else [entry.path]
+            path = prefix + entry.name
+            yield from _walk(Path(entry.path), f"{path}/", (*above, real)) if entry.is_dir() else [path]
 
 
 def _replace(path: Path, data: bytes | memoryview) -> None:

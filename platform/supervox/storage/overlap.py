@@ -11,7 +11,7 @@ _AHEAD_BYTES = 128 << 20
 
 
 def overlapped[T, R](request: Callable[[T], R], items: Sequence[T], at_once: int = _THREADS) -> list[R]:
-    """For small results, which are wanted together."""
+    """The request's result for each item, in order. This suits small results that are wanted together."""
     if len(items) < 2:
         return list(map(request, items))
     step = max(1, len(items) // 256)
@@ -25,11 +25,12 @@ def overlapped[T, R](request: Callable[[T], R], items: Sequence[T], at_once: int
 
 
 def ahead[T, R](request: Callable[[T], R], items: Sequence[T], size: Callable[[T], int]) -> Iterator[Future[R]]:
-    """For large results, which are used in turn. `size` gives the bytes of each, and bounds what is held."""
-    threads, begun = ThreadPoolExecutor(_THREADS), deque[tuple[Future[R], int]]()
+    """Request items ahead of their use. This suits large results; `size` gives their bytes, to bound what is held."""
+    threads = ThreadPoolExecutor(_THREADS)
+    begun: deque[tuple[Future[R], int]] = deque()
     try:
         for item in items:
-            while begun and (len(begun) >= _THREADS or sum(each for _, each in begun) + size(item) > _AHEAD_BYTES):
+            while begun and (len(begun) >= _THREADS or sum(held for _, held in begun) + size(item) > _AHEAD_BYTES):
                 yield begun.popleft()[0]
             begun.append((threads.submit(request, item), size(item)))
         while begun:

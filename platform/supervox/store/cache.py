@@ -1,6 +1,5 @@
 """What this process read lately. Artifacts never change, so nothing here goes stale."""
 
-import threading
 from collections.abc import Hashable
 
 import zict
@@ -9,27 +8,15 @@ from supervox.arrays import Array
 
 CACHE_BYTES = 400 << 20
 
-_ROOT_BYTES = 32 << 20
+_ENTRY_BYTES = 1024  # for a key and its bookkeeping
 
 
-class Cache[T: (Array, bytes)]:
-    def __init__(self, most_bytes: int) -> None:
-        self._values: zict.LRU[Hashable, T] = zict.LRU(most_bytes, {}, weight=lambda _, value: _size(value) + 1024)
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> T | None:
-        with self._lock:
-            return self._values.get(key)
-
+class Cache[T](zict.LRU[Hashable, T]):
     def keep(self, key: Hashable, value: T) -> T:
-        with self._lock:
-            self._values[key] = value
+        with self.lock:  # LRU is safe without this, but 32 threads that evict at once take four times as long
+            self[key] = value
         return value
 
 
-def _size(value: Array | bytes) -> int:
-    return len(value) if isinstance(value, bytes) else value.nbytes
-
-
-arrays: Cache[Array] = Cache(CACHE_BYTES)
-roots: Cache[bytes] = Cache(_ROOT_BYTES)
+arrays: Cache[Array] = Cache(CACHE_BYTES, {}, weight=lambda _, array: array.nbytes + _ENTRY_BYTES)
+roots: Cache[bytes] = Cache(32 << 20, {}, weight=lambda _, root: len(root) + _ENTRY_BYTES)

@@ -25,9 +25,11 @@ def copy_artifacts(source: Store, target: Store, digests: Collection[Digest]) ->
     def copy(digest: Digest) -> int:
         if not faults_of(target, digest):
             return 0
-        header, size = source.header(digest), 0
+        header = source.header(digest)
+        size = 0
         for path, expected in (*header.files.items(), (ROOT, digest)):
-            size += len(data := source.verified(header.location, path, expected))
+            data = source.verified(header.location, path, expected)
+            size += len(data)
             target.write({f"artifacts/{digest}/{path}": data})
         if faults := faults_of(target, digest):
             raise SupervoxError(f"{target.location / faults[0].path} is {faults[0].problem} after copying. Copy again")
@@ -38,22 +40,19 @@ def copy_artifacts(source: Store, target: Store, digests: Collection[Digest]) ->
 
 
 def copy_package(package: Package, target: Location) -> Copied:
-    """A package never changes, so the target must be free or hold this very one."""
-    require_free(target, package.root)
+    """Copy a package to a folder or a zip file. Packages never change, so it must be free or hold this very one."""
+    found = find_package(target)
+    if (found and found.root != package.root) or (not found and is_zip(target) and target.exists()):
+        raise SupervoxError(f"{target} holds something else, and others may be using it. Choose a new place")
     if is_zip(target):
         with draft() as folder:
             copied = copy_package(package, folder.location)
             write_zip(folder.location, target)
         return copied
-    source, store = Store(package.home), Store(target)
+    source = Store(package.home)
+    store = Store(target)
     copied = copy_artifacts(source, store, ancestry(source, [package.root], needed_only=True))
     store.write({POINTER: pointer_to(package.root)})
     if expected := source.header(package.root).summary.get("card_sha256"):
         store.write({CARD: source.verified(package.home, CARD, expected)})
     return copied
-
-
-def require_free(target: Location, root: Digest) -> None:
-    found = find_package(target)
-    if (found and found.root != root) or (not found and is_zip(target) and target.exists()):
-        raise SupervoxError(f"{target} holds something else, and others may be using it. Choose a new place")

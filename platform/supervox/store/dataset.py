@@ -36,7 +36,8 @@ def open_dataset(store: Store, digest: Digest) -> xr.Dataset:
 def _open_piece(store: Store, piece: Piece) -> xr.Dataset:
     joined = xr.Dataset()
     for digest in piece.layers:
-        part, kind = _open_part(store, digest), store.header(digest).kind
+        part = _open_part(store, digest)
+        kind = store.header(digest).kind
         if len(piece.ids) not in (0, part.sizes[kind.rows]):
             taken = part[kind.rows].isin(list(piece.ids)).values
             within = {runs.dimension: np.repeat(taken, part[runs.counter].values)} if (runs := kind.ragged) else {}

@@ -46,7 +46,7 @@ class Inventory:
 
     @cached_property
     def records(self) -> dict[str, Digest | None]:
-        """None where a record is damaged."""
+        """The artifact that each key's record names, or None where the record is damaged."""
         return dict(zip(self.keys, overlapped(self.store.recorded, self.keys), strict=True))
 
     def size(self, digest: Digest) -> int:
@@ -57,7 +57,7 @@ class Inventory:
         keys = {*keys, *(key for key, digest in self.records.items() if digest in digests)}
         paths = [f"artifacts/{digest}/{path}" for digest in digests for path in self.files.get(digest, ())]
         roots = {f"artifacts/{digest}/{ROOT}" for digest in digests}
-        for batch in ([f"records/{key}" for key in keys], sorted(roots), [each for each in paths if each not in roots]):
+        for batch in ([f"records/{key}" for key in keys], sorted(roots), [path for path in paths if path not in roots]):
             self.store.remove(batch)
 
 
@@ -78,6 +78,8 @@ def leases(store: Store) -> dict[str, list[Digest] | None]:
 
 def _entries(store: Store, *folders: str) -> dict[str, Entry]:
     try:
-        return {f"{name}/{path}": each for name in folders for path, each in (store.location / name).entries().items()}
+        return {
+            f"{name}/{path}": entry for name in folders for path, entry in (store.location / name).entries().items()
+        }
     except OSError as error:
         raise SupervoxError(f"Cannot list the store {store.location}: {cause(error)}") from None

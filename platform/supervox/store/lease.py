@@ -9,13 +9,11 @@ from typing import Self
 from supervox.errors import SupervoxError
 from supervox.store.store import Digest, Store
 
-_SECONDS = 900
-_LAST_WORD_SECONDS = 5
-
 
 class Lease:
-    def __init__(self, store: Store, seconds: float = _SECONDS) -> None:
-        self._store, self._seconds = store, seconds
+    def __init__(self, store: Store, seconds: float = 900) -> None:
+        self._store = store
+        self._seconds = seconds
         self._path = f"leases/{store.visit}.json"
         self._held: set[Digest] = set()
         self._ended = threading.Event()
@@ -32,7 +30,7 @@ class Lease:
 
     def __exit__(self, *_: object) -> None:
         self._ended.set()
-        self._renewer.join(_LAST_WORD_SECONDS)
+        self._renewer.join(timeout=5)
         if self._renewer.is_alive():  # the store is away, and the claim lapses anyway
             return
         system, path = (self._store.location / self._path).open_file_system()
@@ -40,14 +38,14 @@ class Lease:
             system.rm_file(path)
 
     def _keep_renewing(self) -> None:
-        """Soon after it comes to hold more, so that `gc` sees that; a long claim less often."""
-        written, due = 0, time.monotonic() + self._seconds / 30
-        while not self._ended.wait(min(self._seconds / 30, 1 + written / 5000)):
-            if len(self._held) > written or time.monotonic() > due:
-                written, due = len(self._held), time.monotonic() + self._seconds / 30
+        """Renew soon after the claim grows, so that `gc` sees that. A long claim is written less often."""
+        while not self._ended.wait(min(self._seconds / 30, 1 + self._written / 5000)):
+            if len(self._held) > self._written or time.monotonic() > self._due:
                 with suppress(SupervoxError):  # the run's own writes will report a failing store
                     self._renew()
 
     def _renew(self) -> None:
+        self._written = len(self._held)
+        self._due = time.monotonic() + self._seconds / 30
         claim = {"expires": time.time() + self._seconds, "artifacts": sorted(self._held.copy())}
         self._store.write({self._path: json.dumps(claim).encode()})

@@ -13,7 +13,8 @@ from supervox.errors import SupervoxError
 from supervox.storage.files import Location, cause
 from supervox.store.store import Digest, Store
 
-POINTER, CARD = "supervox.json", "CARD.txt"
+POINTER = "supervox.json"
+CARD = "CARD.txt"
 
 
 class Package(NamedTuple):
@@ -35,10 +36,12 @@ def inside(location: Location) -> Location:
 
 
 def find_package(location: Location) -> Package | None:
-    pointer = (home := inside(location)) / POINTER
+    """The package in a folder or a zip file, or None if it holds none. A damaged one raises."""
+    home = inside(location)
     try:
-        data = pointer.read()
-        if data == pointer_to(root := Digest(json.loads(data)["root"])):
+        data = (home / POINTER).read()
+        root = Digest(json.loads(data)["root"])
+        if data == pointer_to(root):
             return Package(home, root)
     except (FileNotFoundError, NotADirectoryError):
         if not (home / CARD).exists():
@@ -47,7 +50,7 @@ def find_package(location: Location) -> Package | None:
         raise SupervoxError(f"{location}: {cause(error)}") from None
     except (ValueError, KeyError, TypeError):
         pass
-    raise SupervoxError(f"{pointer} is missing or damaged. Get another copy")
+    raise SupervoxError(f"{home / POINTER} is missing or damaged. Get another copy")
 
 
 @contextmanager
@@ -57,7 +60,7 @@ def draft() -> Iterator[Store]:
 
 
 def write_zip(folder: Location, target: Location) -> None:
-    """The target is replaced whole or not at all."""
+    """Pack a folder into a zip file, which is replaced whole or not at all."""
     try:
         with tempfile.TemporaryFile() as file:
             with zipfile.ZipFile(file, "w") as archive:

@@ -22,21 +22,23 @@ class Fault(NamedTuple):
 
 
 def faults_of(store: Store, digest: Digest) -> list[Fault]:
-    folder, home = f"artifacts/{digest}", store.home_of(digest)
-    if problem := _problem(home / folder, ROOT, digest):
+    folder = f"artifacts/{digest}"
+    location = store.home_of(digest) / folder
+    if problem := _problem(location, ROOT, digest):
         return [Fault(digest, f"{folder}/{ROOT}", problem)]
     files = store.header(digest).files
-    problems = {path: _problem(home / folder, path, expected, files.values()) for path, expected in files.items()}
+    problems = {path: _problem(location, path, expected, files.values()) for path, expected in files.items()}
     return [Fault(digest, f"{folder}/{path}", problem) for path, problem in problems.items() if problem]
 
 
 def verify_artifacts(store: Store, roots: Iterable[Digest]) -> list[Fault]:
-    """These and all that they need."""
+    """The faults of these artifacts, and of all that they need."""
     faults: list[Fault] = []
 
     def check(digest: Digest) -> list[Digest]:
-        faults.extend(found := faults_of(store, digest))
-        hidden = any(each.path.endswith(f"{digest}/{ROOT}") or "/digest/" in each.path for each in found)
+        found = faults_of(store, digest)
+        faults.extend(found)
+        hidden = any(fault.path.endswith(f"{digest}/{ROOT}") or "/digest/" in fault.path for fault in found)
         return [] if hidden else needs(store, digest)
 
     walk(roots, check, _AT_ONCE)
@@ -44,7 +46,8 @@ def verify_artifacts(store: Store, roots: Iterable[Digest]) -> list[Fault]:
 
 
 def verify_package(package: Package) -> list[Fault]:
-    faults = verify_artifacts(store := Store(package.home), [package.root])
+    store = Store(package.home)
+    faults = verify_artifacts(store, [package.root])
     readable = not any(fault.artifact == package.root for fault in faults)
     expected = readable and store.header(package.root).summary.get("card_sha256")
     if expected and (problem := _problem(package.home, CARD, expected)):
@@ -53,15 +56,16 @@ def verify_package(package: Package) -> list[Fault]:
 
 
 def verify_store(inventory: Inventory) -> list[Fault]:
-    """An artifact that has neither a root nor a record was never finished, and does no harm."""
+    """The faults of all artifacts and records. One with neither a root nor a record is unfinished, and harmless."""
     digests = sorted({*inventory.finished, *filter(None, inventory.records.values())})
     found = overlapped(lambda digest: faults_of(inventory.store, digest), digests, _AT_ONCE)
     records = [Fault(None, f"records/{key}", "altered") for key, digest in inventory.records.items() if not digest]
-    return [*(fault for each in found for fault in each), *records]
+    return [*(fault for faults in found for fault in faults), *records]
 
 
 def _problem(folder: Location, path: str, expected: str, siblings: Iterable[str] = ()) -> str:
-    if not (file := folder / path).is_within(folder):
+    file = folder / path
+    if not file.is_within(folder):
         return "a link to a file elsewhere"
     try:
         found = sha256(file.read())
