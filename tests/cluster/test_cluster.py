@@ -2,6 +2,7 @@ import os
 import socket
 import ssl
 import time
+from contextlib import nullcontext
 from functools import partial
 from operator import attrgetter
 from urllib.error import HTTPError
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_info
 
 from supervox import SupervoxError
 from supervox.cluster.pool import Pool
+from supervox.store.uploading import in_the_background, more_to_do
 
 
 def ignore():
@@ -84,3 +86,16 @@ def test_workers_use_one_thread_and_are_replaced_when_they_die(monkeypatch):
 def test_workers_that_keep_dying_end_in_an_error():
     with pytest.raises(SupervoxError, match="keep dying"), Pool(workers=1) as pool:
         pool.map([partial(os._exit, 1)], ignore)
+
+
+@pytest.mark.parametrize("last", [True, False])
+def test_a_worker_begins_its_next_task_only_during_a_tasks_last_upload(last):
+    def upload():
+        with nullcontext() if last else more_to_do(), in_the_background(), in_the_background():
+            time.sleep(1)
+        return time.time()
+
+    with in_the_background(), Pool(workers=1) as pool:  # outside a task, it does nothing
+        uploading = pool.submit(partial(upload), priority=1)
+        began = pool.submit(partial(time.time)).result()
+        assert (began < uploading.result()) == last

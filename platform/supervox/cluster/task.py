@@ -17,6 +17,7 @@ from supervox.cluster.requirements import WorkerRequirements, check_worker
 from supervox.devices import DeviceName, using
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
+from supervox.store.uploading import free_thread
 
 _LONG_SECONDS = 0.7  # after such a task, faulting pages in again costs little
 
@@ -42,6 +43,9 @@ def pack(
 
 def run(packed: bytes, *results: Any) -> Any:
     """Make a packed call on a worker, with the `results` of its futures."""
+    from distributed import secede
+
+    free_thread.set(secede)
     unpickler = _Unpickler(packed, _aligned(results))
     if requirements := unpickler.load():
         check_worker(requirements)
