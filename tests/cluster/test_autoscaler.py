@@ -1,7 +1,7 @@
 import pytest
 
 from supervox import SupervoxError
-from supervox.cluster.autoscaler import Autoscaler, JobQueue, JobsFailError
+from supervox.cluster.autoscaler import Autoscaler, JobsFailError
 from supervox.cluster.description import BatchCluster
 
 
@@ -11,8 +11,10 @@ class Site:
     def __init__(self, limit=1000, **settings):
         self.now, self.limit, self.submitted, self.polls, self.answers = 0, limit, 0, 0, True
         self.queued, self.running, self.news = set(), set(), {}
-        queue = JobQueue(self.submit, self.live, self.queued.difference_update, self.running.remove)
-        self.autoscaler = Autoscaler(BatchCluster(kind="slurm", **settings), queue, lambda: self.now)
+        self.cancel_jobs = self.queued.difference_update
+        self.autoscaler = Autoscaler(
+            BatchCluster(kind="slurm", **settings), self, self.submit, self.running.remove, lambda: self.now
+        )
 
     def submit(self, name):
         if len(self.queued | self.running) >= self.limit:
@@ -21,7 +23,7 @@ class Site:
         self.queued.add(name)
         return name
 
-    def live(self):
+    def live_jobs(self):
         self.polls += 1
         return self.queued | self.running if self.answers else None
 

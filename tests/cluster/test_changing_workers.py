@@ -16,9 +16,8 @@ from supervox import SupervoxError
 from supervox.cluster import remote
 from supervox.cluster.dask_internals import import_jobqueue
 from supervox.cluster.pool import Pool
-from supervox.cluster.requirements import WorkerRequirements, check_worker
 from supervox.cluster.scheduler import own_scheduler
-from supervox.cluster.task import RecomputedError
+from supervox.cluster.task import RecomputedError, WorkerRequirements, check_worker
 from supervox.storage.files import Location
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

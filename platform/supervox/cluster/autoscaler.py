@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
+from supervox.cluster.batch_systems import BatchSystem
 from supervox.cluster.description import BatchCluster
 from supervox.errors import SupervoxError
 
@@ -18,16 +19,6 @@ _MIN_POLL_SECONDS = 1
 _MAX_POLL_SECONDS = 30
 _MAX_SILENT_POLLS = 60
 _SUBMISSIONS_PER_STEP = 20
-
-
-@dataclass(frozen=True)
-class JobQueue:
-    """Jobs have our names until they are submitted, and the batch system's numbers afterwards."""
-
-    submit: Callable[[str], str]
-    live: Callable[[], set[str] | None]
-    cancel: Callable[[list[str]], None]
-    dismiss: Callable[[str], None]  # has a job's workers hand their results over, and leave
 
 
 @dataclass
@@ -42,17 +33,30 @@ class JobsFailError(Exception):
 
 
 class Autoscaler:
-    """Submits, replaces and releases jobs, so that their number follows the tasks within the limits of `jobs`."""
+    """Submits, replaces and releases jobs, so that their number follows the tasks within the limits of `jobs`.
 
-    def __init__(self, batch: BatchCluster, queue: JobQueue, clock: Callable[[], float] = time.monotonic) -> None:
+    `submit` queues a job under our name for it, and returns the batch system's number. `dismiss` has the named job's
+    workers hand their results over, and leave.
+    """
+
+    def __init__(
+        self,
+        batch: BatchCluster,
+        system: BatchSystem,
+        submit: Callable[[str], str],
+        dismiss: Callable[[str], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self._batch = batch
-        self._queue = queue
+        self._system = system
+        self._submit_job = submit
+        self._dismiss = dismiss
         self._clock = clock
         self._jobs: dict[str, _Job] = {}
         self._names = map(str, itertools.count(1))
         self._demands: list[tuple[float, int]] = []  # each recent peak's time and tasks, the highest first
-        self._failures = self._silent_polls = 0
-        self._last_failed = ""
+        self._failed: list[str] = []  # the jobs that failed since a worker was last heard from
+        self._silent_polls = 0
         self._next_poll = self._next_submission = 0.0
         self._interval: float = _MIN_POLL_SECONDS
 
@@ -69,18 +73,18 @@ class Autoscaler:
         for name in retiring.keys() & self._jobs.keys():
             self._jobs[name].joined = True
             self._jobs[name].leaving |= retiring[name]
-            self._failures = 0
+            self._failed.clear()
             self._poll_soon()
         if self._jobs.keys() - present and self._clock() >= self._next_poll:
             self._forget_ended(present)
-        if self._failures >= _MAX_FAILURES and not self._jobs:
-            raise JobsFailError(self._last_failed)
+        if len(self._failed) >= _MAX_FAILURES and not self._jobs:
+            raise JobsFailError(self._failed[-1])
         staying = [name for name, job in self._jobs.items() if not job.leaving]
         lacking = self._jobs_wanted(tasks) - len(staying)
         if lacking < 0:
             staying.sort(key=lambda name: (name in present, -int(name)))  # the queued first, and then the youngest
             self._release(staying[: abs(lacking)], present)
-        elif self._failures < _MAX_FAILURES and self._clock() >= self._next_submission:
+        elif len(self._failed) < _MAX_FAILURES and self._clock() >= self._next_submission:
             self._submit(min(lacking, _SUBMISSIONS_PER_STEP))
 
     def _jobs_wanted(self, tasks: int) -> int:
@@ -94,24 +98,24 @@ class Autoscaler:
     def _submit(self, count: int) -> None:
         for name in itertools.islice(self._names, count):
             try:
-                self._jobs[name] = _Job(self._queue.submit(name))
+                self._jobs[name] = _Job(self._submit_job(name))
             except SupervoxError:
                 # With jobs in the queue, it is likely a limit on their number, or a passing fault.
-                self._failures += 0 if self._jobs else 1
-                if name == "1" or self._failures >= _MAX_FAILURES:
+                self._failed += [] if self._jobs else [name]
+                if name == "1" or len(self._failed) >= _MAX_FAILURES:
                     raise
                 self._next_submission = self._clock() + _MAX_POLL_SECONDS
                 return
             self._poll_soon()
 
     def _release(self, names: list[str], present: Collection[str]) -> None:
-        self._queue.cancel([self._jobs.pop(name).number for name in names if name not in present])
+        self._system.cancel_jobs([self._jobs.pop(name).number for name in names if name not in present])
         for name in set(names).intersection(present):
             self._jobs[name].leaving = True
-            self._queue.dismiss(name)
+            self._dismiss(name)
 
     def _forget_ended(self, present: Collection[str]) -> None:
-        live = self._queue.live()
+        live = self._system.live_jobs()
         self._interval = min(1.5 * self._interval, _MAX_POLL_SECONDS)
         self._next_poll = self._clock() + self._interval
         self._silent_polls = self._silent_polls + 1 if live is None and not present else 0
@@ -120,9 +124,8 @@ class Autoscaler:
         if live is not None:
             ended = [name for name, job in self._jobs.items() if name not in present and job.number not in live]
             failed = [name for name in ended if not self._jobs[name].joined]
-            self._failures += len(failed)
-            self._last_failed = failed[-1] if failed else self._last_failed
-            self._queue.cancel([self._jobs[name].number for name in failed])  # one in an error state would linger
+            self._failed += failed
+            self._system.cancel_jobs([self._jobs[name].number for name in failed])  # one in an error state would linger
             self._jobs = {name: job for name, job in self._jobs.items() if name not in ended}
 
     def _poll_soon(self) -> None:

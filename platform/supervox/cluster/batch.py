@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
-from supervox.cluster.autoscaler import Autoscaler, JobQueue, JobsFailError
+from supervox.cluster.autoscaler import Autoscaler, JobsFailError
 from supervox.cluster.batch_systems import BATCH_SYSTEMS, BatchSystem, check_settings, job_script
 from supervox.cluster.dask_internals import JobTracker
 from supervox.cluster.description import BatchCluster
@@ -23,7 +23,6 @@ from supervox.storage.files import cause
 
 _LIFETIME_SHARE = 0.9
 _STEP_SECONDS = 0.25
-_JOIN_SECONDS = 120
 _LOG_LINES = 8
 # Each line of its input lists the jobs in the queue. The input closes however the driver ends, even by SIGKILL.
 _CLEANUP_SCRIPT = """
@@ -54,12 +53,14 @@ def batch_cluster(
         key_file = folder / "key.json"
         note_jobs = stack.enter_context(_cleanup_process(system, key_file))
         key_file.touch(0o600, exist_ok=False)
-        key_file.write_text(worker_config(client, interface=batch.interface, death_timeout=_JOIN_SECONDS).as_json())
-        tracker = JobTracker(client)
+        key_file.write_text(worker_config(client, interface=batch.interface, death_timeout=120).as_json())
+        tracker = JobTracker(client.cluster)
 
         def submit(name: str) -> str:
-            command = [batch.python or sys.executable, "-P", "-m", "supervox.cluster.supervisor"]
-            command += [str(key_file), name, str(batch.cores), str(lifetime), *preload]
+            command = [
+                batch.python or sys.executable, "-P", "-m", "supervox.cluster.supervisor",
+                str(key_file), name, str(batch.cores), str(lifetime), *preload,
+            ]  # fmt: skip
             script = job_script(batch, "supervox-worker", command, folder.parent, folder / f"worker-{name}.log")
             number = system.submit_job(script, folder)
             note_jobs(*autoscaler.job_numbers, number)
@@ -75,7 +76,7 @@ def batch_cluster(
             except Exception as error:
                 on_failure(error)
 
-        autoscaler = Autoscaler(batch, JobQueue(submit, system.live_jobs, system.cancel_jobs, tracker.dismiss))
+        autoscaler = Autoscaler(batch, system, submit, tracker.dismiss)
         ended = threading.Event()
         thread = threading.Thread(target=keep_scaling, daemon=True)
         thread.start()
@@ -116,9 +117,9 @@ def _cleanup_process(system: BatchSystem, key_file: Path) -> Iterator[Callable[.
         text=True,
         start_new_session=True,
     ) as process:
-        send = partial(print, file=process.stdin, flush=True)
         try:
-            yield lru_cache(maxsize=1)(send)  # so that the same numbers are not sent twice in a row
+            # The cache keeps the same numbers from being sent twice in a row.
+            yield lru_cache(maxsize=1)(partial(print, file=process.stdin, flush=True))
         finally:
             process.communicate()  # leaving `with` would not wait after Ctrl-C
 

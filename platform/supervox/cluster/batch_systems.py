@@ -7,18 +7,14 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from supervox.cluster.description import BatchCluster
 from supervox.errors import SupervoxError
 
-_COMMAND_SECONDS = 120
 
-
-@dataclass(frozen=True)
-class BatchSystem:
+class BatchSystem(NamedTuple):
     """A batch system's commands, and how to read their answers."""
 
     title: str
@@ -72,7 +68,7 @@ def job_script(
     batch: BatchCluster, name: str, command: Sequence[str], folder: Path, log: Path, *, make_folder: bool = False
 ) -> str:
     """A job that runs the command in the folder. Only `setup` and `directives` are taken as code."""
-    from supervox.cluster.dask_internals import htcondor_entries, import_jobqueue, script_header
+    from supervox.cluster.dask_internals import import_jobqueue, jobqueue_script
 
     options = {"name": name, "job_name": name, "cores": batch.cores, "memory": batch.job_memory, "log_directory": "."}
     try:
@@ -82,16 +78,15 @@ def job_script(
         raise SupervoxError("Batch systems need the package dask-jobqueue. Install supervox[batch]") from None
     except (TypeError, ValueError, KeyError) as error:
         raise SupervoxError(f"dask-jobqueue does not take the cluster's [jobqueue] settings: {error}") from None
-    lines = [f"mkdir -p {_quoted(log.parent)}"] if make_folder else []
-    lines += [f"exec >>{_quoted(log)} 2>&1", f"cd {_quoted(folder)} || exit"]
-    # HTCondor's lines become one, which a comment would end.
-    lines += [f"eval {_quoted(line)}" if batch.kind == "htcondor" else line for line in batch.setup]
-    lines.append(" ".join(["exec", *map(_quoted, command)]))
-    if batch.kind != "htcondor":
-        return "\n".join([script_header(job), "", *lines, ""])
-    # HTCondor takes no script, but a description of a command.
-    entries = htcondor_entries(job, "; ".join(lines))
-    return "".join(f"{key} = {value}\n" for key, value in entries.items()) + "Queue\n"
+    lines = [
+        *([f"mkdir -p {_quoted(log.parent)}"] if make_folder else []),
+        f"exec >>{_quoted(log)} 2>&1",
+        f"cd {_quoted(folder)} || exit",
+        # HTCondor's lines become one, which a comment would end.
+        *(f"eval {_quoted(line)}" if batch.kind == "htcondor" else line for line in batch.setup),
+        " ".join(["exec", *map(_quoted, command)]),
+    ]
+    return jobqueue_script(batch.kind, job, lines)
 
 
 def check_settings(batch: BatchCluster) -> None:
@@ -108,7 +103,7 @@ def _call(command: list[str], text: str = "", folder: Path | None = None) -> sub
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_COMMAND_SECONDS,
+            timeout=120,
             start_new_session=True,  # or Ctrl-C could leave a job whose number nobody learnt
         )
     except (OSError, subprocess.TimeoutExpired) as error:

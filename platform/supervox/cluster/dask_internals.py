@@ -9,11 +9,10 @@ import signal
 import time
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from dask.system import CPU_COUNT
-from distributed import Client, Scheduler, SchedulerPlugin, Status, Worker, as_completed
+from distributed import Client, Scheduler, SchedulerPlugin, Status, Worker, as_completed, sync
 from distributed.client import ClosedClientError
 from distributed.comm.core import CommClosedError
 from distributed.scheduler import NoWorkerError
@@ -33,7 +32,6 @@ __all__ = [
 ]
 
 _RETIRING_TOPIC = "supervox-retiring"
-_MAX_SILENT_SECONDS = 300
 _SECONDS_BETWEEN_HANDOVERS = 2
 
 
@@ -47,10 +45,9 @@ def completion_queue(client: Client) -> Any:
     return as_completed(loop=client.loop)
 
 
-def workers_of(client: Client) -> dict[str, dict[str, Any]]:
+def workers_of(client: Any) -> dict[str, dict[str, Any]]:
     """Each worker's facts, by address. `scheduler_info` has no timeout, and hides a lost scheduler behind old facts."""
-    assert client.scheduler is not None
-    return dict(client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=_MAX_SILENT_SECONDS)["workers"])
+    return dict(client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=300)["workers"])
 
 
 def reschedule_stranded(dask_scheduler: Any) -> None:
@@ -69,10 +66,8 @@ class JobTracker(SchedulerPlugin):
     It reads the scheduler's own state, because no call of the client counts the tasks that wait for a worker.
     """
 
-    def __init__(self, client: Client) -> None:
-        assert client.cluster is not None
-        self._client = client
-        self._scheduler = client.cluster.scheduler
+    def __init__(self, cluster: Any) -> None:
+        self._scheduler = cluster.scheduler
         self._retiring: dict[str, bool] = {}
         self._scheduler.add_plugin(self)
 
@@ -92,7 +87,7 @@ class JobTracker(SchedulerPlugin):
             running = sum(len(worker.processing) for worker in self._scheduler.workers.values())
             return waiting + running, set(map(_job_of, self._scheduler.workers.values())), retiring
 
-        return self._client.sync(on_the_schedulers_thread)  # type: ignore[no-any-return]
+        return sync(self._scheduler.loop, on_the_schedulers_thread)
 
     def dismiss(self, job: str) -> None:
         """Have a job's workers hand their results over and leave. `Client.retire_workers` would wait for that."""
@@ -129,7 +124,7 @@ async def retire_worker(worker: Worker, job: str, at: float) -> None:
 
 
 @cache
-def import_jobqueue(kind: str) -> ModuleType:
+def import_jobqueue(kind: str) -> Any:
     """dask-jobqueue's module for a batch system. Only its clusters are documented, and they write no script for us.
 
     Its import installs a handler that makes Ctrl-C exit with success, and so fails outside the main thread.
@@ -143,20 +138,18 @@ def import_jobqueue(kind: str) -> ModuleType:
         signal.signal = install_handler
 
 
-def script_header(job: Any) -> str:
-    """A dask-jobqueue job's directives. Its public `job_script` would go on to start Dask's own worker."""
-    return f"{job.shebang}\n{job.job_header}"
-
-
-def htcondor_entries(job: Any, script: str) -> dict[str, Any]:
-    """The entries of an HTCondor submit file that runs a script. `job_script` would start Dask's own worker."""
-    arguments = import_jobqueue("htcondor").quote_arguments(["-c", script]).replace("$(", "$(DOLLAR)(")
-    return {
-        **job.job_header_dict,
+def jobqueue_script(kind: str, job: Any, lines: list[str]) -> str:
+    """What to submit for a dask-jobqueue job to run these shell lines. Its `job_script` would run Dask's own worker."""
+    if kind != "htcondor":
+        return "\n".join([job.shebang, job.job_header, "", *lines, ""])
+    # HTCondor takes no script, but a description of a command.
+    arguments = import_jobqueue("htcondor").quote_arguments(["-c", "; ".join(lines)])
+    entries = job.job_header_dict | {
         "Executable": "/bin/bash",
         "transfer_executable": False,
-        "Arguments": f'"{arguments}"',
+        "Arguments": '"' + arguments.replace("$(", "$(DOLLAR)(") + '"',
     }
+    return "".join(f"{key} = {value}\n" for key, value in entries.items()) + "Queue\n"
 
 
 def submitted_jobs(launcher: Any) -> tuple[str | None, set[str]]:

@@ -185,9 +185,7 @@ def describe(cluster: Url) -> Description:
     kind = str(values.pop("kind", "")).lower()
     if kind not in _KINDS:
         raise SupervoxError(f'{file} needs a line such as kind = "slurm". The kinds are: {listing(_KINDS)}')
-    if _KINDS[kind] is BatchCluster:
-        values["kind"] = kind
-    description = validate(_KINDS[kind], values, file)
+    description = validate(_KINDS[kind], values | {"kind": kind} if _KINDS[kind] is BatchCluster else values, file)
     if isinstance(description, Remote) and description.tls:  # their paths start at the cluster file
         paths = {name: (file.parent / os.path.expanduser(path)).url for name, path in description.tls if path}
         return description.model_copy(update={"tls": Tls(**paths)})

@@ -44,8 +44,8 @@ def local_cluster(
         from supervox.cluster.scheduler import own_scheduler, worker_config  # the workers import meanwhile
 
         client = stack.enter_context(own_scheduler(dashboard, host="127.0.0.1"))
+        config = worker_config(client, host="127.0.0.1")
         for supervisor in supervisors:
             stack.callback(supervisor.close)  # before the scheduler, which would wait for its worker
-            config = worker_config(client, host="127.0.0.1")
             threading.Thread(target=serve, args=(supervisor, config), daemon=True).start()
         yield client

@@ -2,11 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from typing import Any
 
-from distributed import Future, KilledWorker
+from distributed import KilledWorker
 
 from supervox.cluster import dask_internals
 from supervox.cluster.starting import WORK_IS_STORED, Cluster, workers_keep_dying
@@ -35,7 +34,7 @@ class Monitor:
         shares = [worker["memory_limit"] // worker["nthreads"] for worker in workers if worker["memory_limit"]]
         return min(shares, default=None)
 
-    def cancel(self, futures: list["Future[Any]"]) -> None:
+    def cancel(self, futures: Sequence[object]) -> None:
         if dask_internals.is_connected(self.cluster.client):
             self.cluster.client.cancel(futures)
 

@@ -7,14 +7,12 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial, reduce
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from supervox.cluster import task
 from supervox.cluster.description import MAX_LOCAL_WORKERS, Gateway, Kubernetes, Local, describe
-from supervox.cluster.requirements import WorkerRequirements, sample_files, software
 from supervox.cluster.starting import Cluster, Startable, promised_memory, start_cluster, with_room_for
 from supervox.devices import DeviceName, count_gpus
 from supervox.errors import SupervoxError
@@ -59,7 +57,7 @@ class Pool:
             raise SupervoxError(f"The device must be cpu or cuda, not {device!r}")
         self._requirements = None
         if client is not None or not isinstance(description, Local):
-            self._requirements = WorkerRequirements(software(), uuid.uuid4().hex)
+            self._requirements = task.WorkerRequirements(task.software(), uuid.uuid4().hex)
         elif device == "cuda":
             gpus = count_gpus()  # which raises if there is none
             description = description.model_copy(update={"workers": description.workers or gpus})
@@ -103,14 +101,14 @@ class Pool:
     def require(self, locations: Iterable[Location]) -> None:
         """Have each worker check, before its next task, that it reaches a sample of these files."""
         if self._requirements:
-            for location in sample_files(locations):
+            for location in task.sample_files(locations):
                 self.require_file(str(location), location)
 
     def require_file(self, name: str, location: Location) -> None:
         """Have each worker check that it reaches this file, which need not exist until the next task."""
         with self._lock:
             if self._requirements and name not in dict(self._requirements.files):
-                self._requirements = replace(self._requirements, files=(*self._requirements.files, (name, location)))
+                self._requirements = self._requirements._replace(files=(*self._requirements.files, (name, location)))
 
     def submit(self, call: Call, worker: str | None = None, priority: int = 0) -> "Future[Any]":
         """Start one task. Futures among its arguments are replaced by their results."""
@@ -150,17 +148,16 @@ class Pool:
 
         Repeated reductions send the same call to the same worker, which still holds what it read.
         """
-        levels: list[list[Future[Any]]] = [[]]
+        levels: list[list[Future[Any]]] = [[] for _ in range(12)]  # enough for 8**12 calls
         for future in self._stream(calls, advance, lambda _: None, pinned=True):
             levels[0].append(future)
-            for height, level in enumerate(levels):
+            for height, level in enumerate(levels[:-1]):
                 if len(level) == _FAN_IN:
-                    if level is levels[-1]:
-                        levels.append([])
-                    levels[height + 1].append(self.submit(partial(_add, *level), priority=1))  # it frees memory
+                    # A sum frees memory, so it goes first.
+                    levels[height + 1].append(self.submit(partial(reduce, operator.add, level[:]), priority=1))
                     level.clear()
         rest = [future for level in reversed(levels) for future in level]
-        return rest[0] if len(rest) == 1 else self.submit(partial(_add, *rest))
+        return rest[0] if len(rest) == 1 else self.submit(partial(reduce, operator.add, rest))
 
     def side_by_side[T](self, branches: Sequence[Callable[[], T]]) -> list[T]:
         """Run functions that each drive tasks of their own. The first to fail stops the others."""
@@ -240,7 +237,7 @@ class Pool:
 
             return adopt(self._given)
         try:
-            cluster = self._resources.enter_context(self._start_cluster(self._description, on_failure=self._abort))
+            cluster = self._start_cluster(self._resources, self._description, on_failure=self._abort)
         except (OSError, RuntimeError, ValueError) as error:
             raise SupervoxError(f"Cannot start the cluster: {error.__cause__ or error}") from None
         for module in self._meanwhile:
@@ -258,7 +255,3 @@ class Pool:
         if self._monitor is None or isinstance(error, SupervoxError | KeyboardInterrupt):
             return error
         return self._monitor.explain(error, self._failure)
-
-
-def _add(*terms: Any) -> Any:
-    return reduce(operator.add, terms)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
 import dask.config
 from distributed import Client, LocalCluster, Security
@@ -19,14 +18,14 @@ _CONFIG = {
     "distributed.scheduler.allowed-failures": ALLOWED_FAILURES,
     "distributed.scheduler.no-workers-timeout": None,  # it cannot tell a queue from a failure
 }
-_NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": []}  # Dask's pages ask for no certificate
 
 
 @contextmanager
 def own_scheduler(dashboard: str | None, **where: str | None) -> Iterator[Client]:
     """A client whose `cluster` has no workers yet. `where` is the `host` or `interface` to listen on."""
     with (
-        dask.config.set(_CONFIG | ({} if dashboard else _NO_PAGES)),
+        dask.config.set(_CONFIG),
+        dask.config.set({} if dashboard else {"distributed.scheduler.http.routes": []}),  # pages ask for no certificate
         LocalCluster(
             n_workers=0,
             protocol="tls",
@@ -44,5 +43,4 @@ def own_scheduler(dashboard: str | None, **where: str | None) -> Iterator[Client
 def worker_config(client: Client, **options: object) -> WorkerConfig:
     """How a worker joins the scheduler that `own_scheduler` started. `options` are for Dask's `Worker`."""
     keys = {name: getattr(client.security, name) for name in ("tls_ca_file", "tls_worker_cert", "tls_worker_key")}
-    assert client.cluster is not None
-    return WorkerConfig(client.cluster.scheduler_address, keys, options, _CONFIG)
+    return WorkerConfig(client.scheduler_info(n_workers=0)["address"], keys, options, _CONFIG)

@@ -1,10 +1,9 @@
 """Starting the cluster that a description names. A run that finds everything stored starts none."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, NamedTuple
 
 from supervox.cluster.description import BatchCluster, Gateway, Local, Remote
 from supervox.cluster.local import default_workers, local_cluster, machine_memory
@@ -18,8 +17,7 @@ type Startable = Local | Remote | Gateway | BatchCluster
 WORK_IS_STORED = "Finished work is stored"
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(NamedTuple):
     """A running cluster, and what to expect of its workers."""
 
     client: "Client"
@@ -42,29 +40,26 @@ def with_room_for(needed: int, description: Startable) -> Startable:
     return description
 
 
-@contextmanager
 def start_cluster(
+    stack: ExitStack,
     description: Startable,
     preload: Sequence[str],
     on_failure: Callable[[BaseException], None],
     say: Callable[[str], None],
-) -> Iterator[Cluster]:
+) -> Cluster:
     if isinstance(description, Local):
         count = description.workers or default_workers()
-        with local_cluster(count, preload, lambda: on_failure(workers_keep_dying()), description.dashboard) as client:
-            yield Cluster(client, patience=math.inf, max_workers=count)
-    elif isinstance(description, BatchCluster):
+        local = local_cluster(count, preload, lambda: on_failure(workers_keep_dying()), description.dashboard)
+        return Cluster(stack.enter_context(local), patience=math.inf, max_workers=count)
+    if isinstance(description, BatchCluster):
         from supervox.cluster.batch import batch_cluster
 
-        with batch_cluster(description, preload, on_failure, say) as cluster:
-            yield cluster
-    else:
-        from supervox.cluster.remote import gateway_cluster, remote_cluster
+        return stack.enter_context(batch_cluster(description, preload, on_failure, say))
+    from supervox.cluster.remote import gateway_cluster, remote_cluster
 
-        with (
-            remote_cluster(description) if isinstance(description, Remote) else gateway_cluster(description) as cluster
-        ):
-            yield cluster
+    return stack.enter_context(
+        remote_cluster(description) if isinstance(description, Remote) else gateway_cluster(description)
+    )
 
 
 def workers_keep_dying() -> SupervoxError:

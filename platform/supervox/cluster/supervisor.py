@@ -8,7 +8,6 @@ stops them takes 2.8 s and 4.7 s of processor time with `LocalCluster`, and 2.2 
 import json
 import os
 import random
-import stat
 import subprocess
 import sys
 import tempfile
@@ -103,7 +102,7 @@ def _kernel_cache() -> dict[str, str]:
         folder = Path(tempfile.gettempdir(), f"supervox-kernels-{os.getuid()}")
         folder.mkdir(0o700, exist_ok=True)
         found = folder.lstat()
-        if found.st_uid == os.getuid() and stat.filemode(found.st_mode).endswith("------"):  # numba runs what it finds
+        if found.st_uid == os.getuid() and found.st_mode & 0o077 == 0:  # numba runs what it finds
             return {"NUMBA_CACHE_DIR": str(folder)}
     return {}
 

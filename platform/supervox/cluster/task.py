@@ -1,29 +1,87 @@
-"""What surrounds every task on a worker, so that the same inputs give the same bits."""
+"""What surrounds every task: a check of the worker, and settings under which the same inputs give the same bits."""
 
 import ctypes
 import io
 import pickle
+import socket
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from supervox.arrays import Array
-from supervox.cluster.requirements import WorkerRequirements, check_worker
 from supervox.devices import DeviceName, using
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
+from supervox.storage.files import Location, cause
 from supervox.store.uploading import free_thread
 
+_MAX_SAMPLES = 16
+_ROOT_DEPTH = 4  # far enough down a path to tell mounts and buckets apart
 _LONG_SECONDS = 0.7  # after such a task, faulting pages in again costs little
 
 
 class RecomputedError(SupervoxError):
     """A result was lost with its worker, and came out differently on another processor."""
+
+
+@cache
+def software() -> str:
+    """The versions in this process. The source's digest stands for supervox's, which two checkouts would share."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    source = sha256(b"".join(file.read_bytes() for file in files))[:8]
+    return f"supervox {source}, Dask {version('distributed')}, Python {sys.version_info[0]}.{sys.version_info[1]}"
+
+
+def software_mismatch(who: str, found: object, wanted: str) -> SupervoxError:
+    has = f"runs {found}" if isinstance(found, str) else f"cannot load supervox ({found})"
+    return SupervoxError(f"{who} {has}, but the driver runs {wanted}. Install the same versions everywhere")
+
+
+class WorkerRequirements(NamedTuple):
+    """The driver's software and files. They travel with every task, so that a late worker is checked too."""
+
+    software: str
+    pool: str  # a token, so that each pool has its files checked anew
+    files: tuple[tuple[str, Location], ...] = ()  # each with its name in a message
+
+
+@cache
+def check_worker(requirements: WorkerRequirements) -> None:
+    """Raise unless this process meets the requirements. Once it has, they are not checked again."""
+    worker = f"The worker on {socket.gethostname()}"
+    if software() != requirements.software:
+        raise software_mismatch(worker, software(), requirements.software)
+    for name, location in requirements.files:
+        if fault := _why_unreachable(location):
+            remedy = (
+                "Give the workers its endpoint and credentials in their own environment"
+                if "://" in location.url
+                else "Use a folder that every node mounts at the same path, or an object store"
+            )
+            raise SupervoxError(f"{worker} does not see {name} as the driver does ({fault}). {remedy}")
+
+
+def sample_files(locations: Iterable[Location]) -> list[Location]:
+    """A file from each of a few roots. One that the driver lacks too is a bad session, and not the worker's fault."""
+    by_root = {tuple(file.url.split("/")[:-1][:_ROOT_DEPTH]): file for file in locations}
+    return [file for file in list(by_root.values())[:_MAX_SAMPLES] if not _why_unreachable(file)]
+
+
+def _why_unreachable(location: Location) -> str:
+    try:
+        return "" if location.exists() else "it finds nothing there"
+    except OSError as error:
+        return cause(error)
+    except SupervoxError as error:
+        return str(error)
 
 
 def pack(

@@ -121,6 +121,5 @@ def of_tests(tests: pl.Series, context: Context, value: pl.Expr) -> pl.Series:
 
 
 def _require(names: pl.Series, known: pl.Series, problem: str) -> None:
-    absent = names.filter(~names.is_in(known.implode()))
-    if not absent.is_empty():
-        raise SupervoxError(f"{problem}: {listing(absent.sort())}")
+    if absent := names.filter(~names.is_in(known.implode())).sort().to_list():
+        raise SupervoxError(f"{problem}: {listing(absent)}")

@@ -23,7 +23,6 @@ FORMATS = (".pdf", ".png", ".svg")
 _TICKS_PERCENT = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95])
 _MARKS = {"eer": ("s", "EER"), "min_dcf": ("o", "minDCF"), "act_dcf": ("^", "actDCF")}
 _CLASSES = (("non-targets", "C3"), ("targets", "C0"))
-_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "supervox", "pdf.fonttype": 42}
 
 
 def det_plot(curves: Mapping[str, Assessment]) -> Figure:
@@ -100,7 +99,10 @@ def series_plot(series: Mapping[str, Array], x: str, y: str, *, logarithmic: boo
 
 def render(figure: Figure, suffix: str) -> bytes:
     file = io.BytesIO()
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+    with (
+        mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "supervox", "pdf.fonttype": 42}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
         figure.savefig(file, format=suffix[1:], dpi=150)
     return file.getvalue()

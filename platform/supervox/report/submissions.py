@@ -41,13 +41,21 @@ def answer(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, 
     if trials["score"].is_null().all():
         raise SupervoxError(f"None of the scores is for a trial of {catalog.location}")
     if not fill:
-        problem = "NIST wants every trial answered. Pass --fill-skipped to write 0 for these, which have no score"
-        refuse(trials, pl.col("score").is_null(), problem, *pair)
+        refuse(
+            trials,
+            pl.col("score").is_null(),
+            "NIST wants every trial answered. Pass --fill-skipped to write 0 for these, which have no score",
+            *pair,
+        )
     segment = pl.coalesce(pl.col("^segment$"), pl.col("path").str.extract(STEM))
     places = catalog.sessions.select("session", segment=segment, side=pl.col("side").fill_null("a"))
     trials = trials.join(places, on="session", maintain_order="left")
-    problem = "NIST names a test by its file and side, which these trials share"
-    refuse(trials, pl.struct("model", "segment", "side").is_duplicated(), problem, *pair)
+    refuse(
+        trials,
+        pl.struct("model", "segment", "side").is_duplicated(),
+        "NIST names a test by its file and side, which these trials share",
+        *pair,
+    )
     refuse(trials, (pl.col("model") + pl.col("segment")).str.contains(r"\s"), "ids cannot hold spaces", *pair)
     return Answers(
         trials, lists.enrolment.join(catalog.sessions.select("session", _sex="gender"), on="session"), calibrated

@@ -33,9 +33,14 @@ def _with_defaults(protocol: str, options: dict[str, Any]) -> dict[str, Any]:
     given: dict[str, Any] = fsspec.config.conf.get(protocol, {}) | options
     defaults: dict[str, Any] = {"use_listings_cache": False} if protocol in _PACKAGES else {}
     if protocol in ("s3", "s3a"):
-        config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 64, "read_timeout": 60}
-        # What is read is checked by its digest anyway, and these cost processor time on every request.
-        config |= {"response_checksum_validation": "when_required", "parameter_validation": False}
+        config = {
+            "retries": {"total_max_attempts": 1},
+            "max_pool_connections": 64,
+            "read_timeout": 60,
+            # What is read is checked by its digest anyway, and these cost processor time on every request.
+            "response_checksum_validation": "when_required",
+            "parameter_validation": False,
+        }
         # With concurrency, s3fs asks for each file's size before reading it.
         defaults |= {"max_concurrency": 1, "config_kwargs": config}
     elif protocol in ("http", "https"):

@@ -72,9 +72,7 @@ def stop_waiting() -> None:
 
 def cause(error: OSError) -> str:
     """What went wrong with a file, without its location."""
-    if isinstance(error, FileNotFoundError):
-        return "no such file"
-    return (error.strerror or type(error).__name__).lower()
+    return "no such file" if isinstance(error, FileNotFoundError) else (error.strerror or type(error).__name__).lower()
 
 
 def _retrying(origin: str) -> tenacity.Retrying:
@@ -149,8 +147,10 @@ def _responses(error: BaseException) -> Iterator[dict[str, Any]]:
 
 
 def _status(error: BaseException) -> int:
-    found = [response.get("ResponseMetadata", {}).get("HTTPStatusCode") for response in _responses(error)]
-    found += [vars(link).get(name) for link in _chain(error) for name in ("status", "status_code", "code")]
+    found = [
+        *(response.get("ResponseMetadata", {}).get("HTTPStatusCode") for response in _responses(error)),
+        *(vars(link).get(name) for link in _chain(error) for name in ("status", "status_code", "code")),
+    ]
     return next((status for status in found if isinstance(status, int) and 300 <= status < 600), 0)
 
 

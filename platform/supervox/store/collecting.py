@@ -15,17 +15,14 @@ def unused(inventory: Inventory, reader: Store, kept: Collection[Digest], recent
 
     The digests of audio files stay too: they are small, and without them every file would be read again.
     """
-    store = inventory.store
     since = time.time() - recent_seconds
     recent = {
         digest for digest, files in inventory.files.items() if max(file.modified for file in files.values()) > since
     }
-    published = [package.root] if (package := find_package(store.location)) else []
+    published = [package.root] if (package := find_package(inventory.store.location)) else []
     spared = set(ancestry(reader, [*kept, *published], lenient=True))
     # Leases are read last, so that a run which began meanwhile is seen.
-    held = {digest for claim in leases(store).values() for digest in claim or ()}
-    spared |= (
-        recent | held | set(ancestry(store, (recent | held).intersection(inventory.finished) - spared, lenient=True))
-    )
-    spared |= {digest for digest in set(inventory.finished) - spared if store.header(digest).kind is FILES}
+    active = recent.union(*(claim or () for claim in leases(inventory.store).values()))
+    spared |= active | set(ancestry(inventory.store, active.intersection(inventory.finished) - spared, lenient=True))
+    spared |= {digest for digest in set(inventory.finished) - spared if inventory.store.header(digest).kind is FILES}
     return sorted(inventory.files.keys() - spared)

@@ -12,8 +12,6 @@ from supervox.store.package import CARD, POINTER, Package, draft, find_package, 
 from supervox.store.store import Digest, Store
 from supervox.store.verifying import faults_of
 
-_AT_ONCE = 4
-
 
 class Copied(NamedTuple):
     artifacts: int
@@ -35,7 +33,7 @@ def copy_artifacts(source: Store, target: Store, digests: Collection[Digest]) ->
             raise SupervoxError(f"{target.location / faults[0].path} is {faults[0].problem} after copying. Copy again")
         return size
 
-    sizes = overlapped(copy, list(digests), _AT_ONCE)
+    sizes = overlapped(copy, list(digests), at_once=4)
     return Copied(len(sizes), sizes.count(0), sum(sizes))
 
 

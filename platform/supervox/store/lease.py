@@ -31,11 +31,10 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._ended.set()
         self._renewer.join(timeout=5)
-        if self._renewer.is_alive():  # the store is away, and the claim lapses anyway
-            return
-        system, path = (self._store.location / self._path).open_file_system()
-        with suppress(Exception):  # one try, whatever its driver raises
-            system.rm_file(path)
+        if not self._renewer.is_alive():  # otherwise the store is away, and the claim lapses anyway
+            system, path = (self._store.location / self._path).open_file_system()
+            with suppress(Exception):  # one try, whatever its driver raises
+                system.rm_file(path)
 
     def _keep_renewing(self) -> None:
         """Renew soon after the claim grows, so that `gc` sees that. A long claim is written less often."""
