@@ -1,6 +1,7 @@
 import os
 import re
 import subprocess
+import sys
 from functools import partial, wraps
 
 import pytest
@@ -139,3 +140,17 @@ def test_a_refused_worker_job_ends_the_run_and_leaves_nothing(batch, program, tm
     with pytest.raises(SupervoxError, match="invalid account"), Pool(cluster=batch(interface="lo")) as pool:
         pool.submit(partial(os.getpid)).result()
     assert not list(tmp_path.glob("supervox-jobs-*"))
+
+
+@pytest.mark.parametrize("call", ["load()", "ThreadPoolExecutor().submit(load).result()"])
+def test_dask_jobqueue_loads_on_any_thread_and_leaves_ctrl_c_alone(call):
+    script = f"""
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from supervox.cluster.dask_internals import import_jobqueue
+load = lambda: import_jobqueue("slurm")
+signal.signal(signal.SIGINT, signal.default_int_handler)
+{call}
+assert signal.signal(signal.SIGINT, signal.SIG_DFL) is signal.default_int_handler
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
