@@ -1,6 +1,7 @@
 import os
 import re
 import subprocess
+import sys
 from functools import partial, wraps
 
 import pytest
@@ -11,7 +12,7 @@ from typer.testing import CliRunner
 import supervox
 from supervox import SupervoxError
 from supervox.cli import app
-from supervox.cluster.batch_systems import SYSTEMS, live_jobs, submit_job
+from supervox.cluster.batch_systems import BATCH_SYSTEMS
 from supervox.cluster.pool import Pool
 
 TEXT = st.text("a é'\"`$(){}\\#;&|*~%!=-", min_size=1, max_size=12)
@@ -52,7 +53,7 @@ def arguments_run_by(script):
         return file.read().split("\0")[3:-1]
 
 
-@pytest.mark.parametrize("kind", SYSTEMS)
+@pytest.mark.parametrize("kind", BATCH_SYSTEMS)
 @settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(text=TEXT)
 @example(text="$(touch x) $$(a) $ENV(b) `touch x`")
@@ -103,15 +104,15 @@ def test_directives_in_each_systems_terms(batch, kind, expected):
     assert set(expected) <= set(script.splitlines()) and not os.path.exists("o")
 
 
-@pytest.mark.parametrize("kind", SYSTEMS)
+@pytest.mark.parametrize("kind", BATCH_SYSTEMS)
 def test_each_systems_answers_are_understood(program, tmp_path, kind):
-    system, (submitted, listed) = SYSTEMS[kind], ANSWERS[kind]
+    system, (submitted, listed) = BATCH_SYSTEMS[kind], ANSWERS[kind]
     program(system.submit, f"cat <<'END'\n{submitted}\nEND")
     program(lister := system.listing.split()[0], f"cat <<'END'\n{listed}\nEND")
-    assert submit_job(system, "script", tmp_path) == "41"
-    assert live_jobs(system) == {"41", "43"}
+    assert system.submit_job("script", tmp_path) == "41"
+    assert system.live_jobs() == {"41", "43"}
     program(lister, "exit 1")
-    assert live_jobs(system) is None
+    assert system.live_jobs() is None
 
 
 @pytest.mark.parametrize(
@@ -139,3 +140,17 @@ def test_a_refused_worker_job_ends_the_run_and_leaves_nothing(batch, program, tm
     with pytest.raises(SupervoxError, match="invalid account"), Pool(cluster=batch(interface="lo")) as pool:
         pool.submit(partial(os.getpid)).result()
     assert not list(tmp_path.glob("supervox-jobs-*"))
+
+
+@pytest.mark.parametrize("call", ["load()", "ThreadPoolExecutor().submit(load).result()"])
+def test_dask_jobqueue_loads_on_any_thread_and_leaves_ctrl_c_alone(call):
+    script = f"""
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from supervox.cluster.dask_internals import import_jobqueue
+load = lambda: import_jobqueue("slurm")
+signal.signal(signal.SIGINT, signal.default_int_handler)
+{call}
+assert signal.signal(signal.SIGINT, signal.SIG_DFL) is signal.default_int_handler
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
 import dask.config
 from distributed import Client, LocalCluster, Security
+
+from supervox.cluster.supervisor import WorkerConfig
 
 ALLOWED_FAILURES = 6  # Dask blames every task that a dead worker had been given
 
@@ -17,14 +18,14 @@ _CONFIG = {
     "distributed.scheduler.allowed-failures": ALLOWED_FAILURES,
     "distributed.scheduler.no-workers-timeout": None,  # it cannot tell a queue from a failure
 }
-_NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": []}  # Dask's pages ask for no certificate
 
 
 @contextmanager
 def own_scheduler(dashboard: str | None, **where: str | None) -> Iterator[Client]:
     """A client whose `cluster` has no workers yet. `where` is the `host` or `interface` to listen on."""
     with (
-        dask.config.set(_CONFIG | ({} if dashboard else _NO_PAGES)),
+        dask.config.set(_CONFIG),
+        dask.config.set({} if dashboard else {"distributed.scheduler.http.routes": []}),  # pages ask for no certificate
         LocalCluster(
             n_workers=0,
             protocol="tls",
@@ -39,8 +40,7 @@ def own_scheduler(dashboard: str | None, **where: str | None) -> Iterator[Client
         yield client
 
 
-def orders_for_workers(client: Client, **options: object) -> dict[str, Any]:
-    """All that a worker needs to join, the key included. `options` are for Dask's `Worker`."""
+def worker_config(client: Client, **options: object) -> WorkerConfig:
+    """How a worker joins the scheduler that `own_scheduler` started. `options` are for Dask's `Worker`."""
     keys = {name: getattr(client.security, name) for name in ("tls_ca_file", "tls_worker_cert", "tls_worker_key")}
-    assert client.scheduler is not None
-    return {"scheduler": client.scheduler.address, "keys": keys, "config": _CONFIG, "options": options}
+    return WorkerConfig(client.scheduler_info(n_workers=0)["address"], keys, options, _CONFIG)

@@ -29,7 +29,9 @@ class Answers(NamedTuple):
 
 
 def answer(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, *, fill: bool) -> Answers:
-    lists, pair = Lists(catalog), ["model", "session"]
+    """Match scores with the catalog's trials. Unless `fill` is set, every trial must have one."""
+    lists = Lists(catalog)
+    pair = ["model", "session"]
     if lists.trials is None or lists.enrolment is None:
         raise SupervoxError(f"A submission answers a trial list, and {catalog.location} lacks it or its enrolment list")
     scores = pl.concat(batch.select(*pair, "score") for batch in batches)
@@ -39,13 +41,21 @@ def answer(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, 
     if trials["score"].is_null().all():
         raise SupervoxError(f"None of the scores is for a trial of {catalog.location}")
     if not fill:
-        problem = "NIST wants every trial answered. Pass --fill-skipped to write 0 for these, which have no score"
-        refuse(trials, pl.col("score").is_null(), problem, *pair)
+        refuse(
+            trials,
+            pl.col("score").is_null(),
+            "NIST wants every trial answered. Pass --fill-skipped to write 0 for these, which have no score",
+            *pair,
+        )
     segment = pl.coalesce(pl.col("^segment$"), pl.col("path").str.extract(STEM))
     places = catalog.sessions.select("session", segment=segment, side=pl.col("side").fill_null("a"))
     trials = trials.join(places, on="session", maintain_order="left")
-    problem = "NIST names a test by its file and side, which these trials share"
-    refuse(trials, pl.struct("model", "segment", "side").is_duplicated(), problem, *pair)
+    refuse(
+        trials,
+        pl.struct("model", "segment", "side").is_duplicated(),
+        "NIST names a test by its file and side, which these trials share",
+        *pair,
+    )
     refuse(trials, (pl.col("model") + pl.col("segment")).str.contains(r"\s"), "ids cannot hold spaces", *pair)
     return Answers(
         trials, lists.enrolment.join(catalog.sessions.select("session", _sex="gender"), on="session"), calibrated
@@ -53,7 +63,7 @@ def answer(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, 
 
 
 def as_records(year: str, answers: Answers, condition: str | None, threshold: float | None) -> str:
-    """A calibrated score is accepted from the year's Bayes threshold. A trial without a score is never accepted."""
+    """Records with decisions, by default at the year's Bayes threshold. A trial without a score is never accepted."""
     if threshold is None and not answers.calibrated:
         raise SupervoxError("Decisions need calibrated scores. Run with calibration.enabled=true, or pass --threshold")
     if threshold is None:
@@ -80,6 +90,6 @@ def as_table(year: str, answers: Answers) -> str:
     if not answers.calibrated:
         raise SupervoxError(f"{year} takes log-likelihood ratios. Run with calibration.enabled=true")
     header = TABLES[year].split()
-    columns = ["model", "segment", *["side"] * ("side" in header), "score"]
+    columns = ["model", "segment", "side", "score"] if "side" in header else ["model", "segment", "score"]
     table = answers.trials.with_columns(pl.col("score").fill_null(0)).select(columns)
     return table.rename(dict(zip(columns, header, strict=True))).write_csv(separator="\t", quote_style="never")
