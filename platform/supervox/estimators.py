@@ -11,7 +11,7 @@ from supervox.arrays import Array
 from supervox.extractors.ubm import statistics_of
 from supervox.models import em, nap
 from supervox.models.lasso import Lasso
-from supervox.models.sparse import MAX_GRAM_ATOMS, Dictionary, Verdict
+from supervox.models.sparse import MAX_GRAM_ATOMS, ClassScores, Dictionary
 from supervox.models.supervectors import supervectors, unit_length
 from supervox.models.svm import InseparableError, train_svms
 from supervox.scoring.logistic import fit_log_ratio
@@ -148,12 +148,12 @@ class SparseClassifier(_Classifier):
         """The sparse concentration index: higher where a row is more surely of some class."""
         return self._classify(X).concentration
 
-    def _classify(self, X: Any) -> Verdict:
+    def _classify(self, X: Any) -> ClassScores:
         rows = unit_length(self._seen(X))
         batches = (
             self.dictionary_.classify(rows[at : at + 128], len(self.classes_)) for at in range(0, len(rows), 128)
         )
-        return Verdict(*map(np.concatenate, zip(*batches, strict=True)))
+        return ClassScores(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 class Calibrator(TransformerMixin, _Estimator):  # type: ignore[misc]

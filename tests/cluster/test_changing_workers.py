@@ -81,7 +81,9 @@ def test_a_cluster_left_without_workers_ends_in_an_error(own, monkeypatch):
     monkeypatch.setattr(remote, "_PATIENCE", 0.3)
     resize(own, 1)
     with pytest.raises(SupervoxError, match="no workers for"), Pool(own) as pool:
-        pool.side_by_side([partial(pool.map, (partial(time.sleep, 0.01) for _ in range(99)), partial(resize, own, 0))])
+        pool.run_concurrently(
+            [partial(pool.map, (partial(time.sleep, 0.01) for _ in range(99)), partial(resize, own, 0))]
+        )
 
 
 def test_a_users_own_jobs_may_wait_in_the_queue_but_not_vanish(program, tmp_path):

@@ -44,7 +44,7 @@ def test_arrays_from_another_worker_arrive_aligned(client):
 def test_a_failing_branch_stops_the_others(client):
     with pytest.raises(ZeroDivisionError), Pool(client) as pool:
         endless = (partial(time.sleep, 0.01) for _ in iter(int, 1))
-        pool.side_by_side([partial(pool.map, endless, ignore), partial(pool.map, [partial(divmod, 1, 0)], ignore)])
+        pool.run_concurrently([partial(pool.map, endless, ignore), partial(pool.map, [partial(divmod, 1, 0)], ignore)])
 
 
 def test_everything_listens_on_loopback_only(client):

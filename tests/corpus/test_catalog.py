@@ -8,7 +8,7 @@ from supervox import SupervoxError
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.lists.protocol import Lists
 from supervox.corpus.selection import Selection, sample
-from supervox.corpus.tables.reading import collecting
+from supervox.corpus.tables.table import collecting
 from supervox.storage.files import Location
 
 SESSIONS = "session,path,speaker\n" + "".join(f"{who}{n},{who}{n}.wav,{who}\n" for who in "abc" for n in (1, 2))

@@ -9,7 +9,7 @@ from supervox import SupervoxError
 from supervox.corpus.catalog import read_catalog
 from supervox.corpus.lists.probes import ProbeLists
 from supervox.corpus.lists.protocol import Lists
-from supervox.corpus.tables.reading import read_table
+from supervox.corpus.tables.table import read_table
 from supervox.recipes.loading import load_recipe
 from supervox.training.experiment import Experiment
 

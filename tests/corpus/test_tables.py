@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from supervox import SupervoxError
 from supervox.corpus.tables import delimited
 from supervox.corpus.tables.lines import read_text
-from supervox.corpus.tables.reading import ROW, read_table
+from supervox.corpus.tables.table import ROW, read_table
 from supervox.storage.files import Location
 
 CLEAN = "model,session\n007,NA\n1e5,José\n"

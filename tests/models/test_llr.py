@@ -21,7 +21,7 @@ def problem(rng, components, dimensions, models, frames):
 
 
 def ratios(ubm, vectors, frames, top):
-    test = llr.Test(frames, *ubm.top_components(frames, top))
+    test = llr.TopGaussians(frames, *ubm.top_components(frames, top))
     return llr.likelihood_ratios(ubm, vectors, np.arange(len(vectors)), [test])[:, 0]
 
 

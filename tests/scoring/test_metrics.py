@@ -3,16 +3,16 @@ import pytest
 from llreval.quick_eval import tarnon_2_eer_cllr_mincllr
 
 from supervox import SupervoxError
-from supervox.scoring.assessment import Trials, assess, in_turn
-from supervox.scoring.metrics import SRE08, Cost, Roc
+from supervox.scoring.assessment import ScoredTrials, assess, serial_total
+from supervox.scoring.metrics import SRE08, DetectionCost, Roc
 
 
 def assessed(scores, is_target, models, tests, groups, chunks=1):
     pieces = [
-        Trials(*piece)
+        ScoredTrials(*piece)
         for piece in zip(*(np.array_split(each, chunks) for each in (scores, is_target, models, tests)), strict=True)
     ]
-    return assess(in_turn(lambda: pieces), groups, SRE08, calibrated=True)
+    return assess(serial_total(lambda: pieces), groups, SRE08, calibrated=True)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -48,12 +48,12 @@ def test_refuses_one_class_and_nan(targets, nontargets):
 
 
 def test_costs():
-    assert [Cost.named(name).threshold for name in ("SRE08", "sre10", "voxceleb", "1,1,0.05")] == pytest.approx(
-        np.log([9.9, 999, 99, 19])
-    )
+    assert [
+        DetectionCost.named(name).threshold for name in ("SRE08", "sre10", "voxceleb", "1,1,0.05")
+    ] == pytest.approx(np.log([9.9, 999, 99, 19]))
     for text in ("sre99", "1,1", "1,1,1", "nan,1,0.5"):
         with pytest.raises(SupervoxError, match="Unknown cost"):
-            Cost.named(text)
+            DetectionCost.named(text)
 
 
 def test_intervals_are_as_wide_as_the_spread_over_new_speakers(rng):

@@ -3,11 +3,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from store.specification import specification
 
 import supervox
 from supervox import SupervoxError
 from supervox.hashing import sha256
-from supervox.store.specification import specification
 
 PROJECT = Path(__file__).parents[2]
 

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import supervox
-from supervox.cluster import local, starting
+from supervox.cluster import local, startup
 from supervox.cluster.description import Local
 from supervox.extractors import files
 
@@ -69,7 +69,7 @@ def test_work_too_large_for_a_worker_is_refused_before_any_starts(project, monke
 
 
 def test_this_machine_runs_fewer_workers_rather_than_refuse(monkeypatch):
-    monkeypatch.setattr(starting, "default_workers", lambda: 16)
-    monkeypatch.setattr(starting, "machine_memory", lambda: 32 << 30)
-    assert [starting.with_room_for(size << 30, Local()).workers for size in (1, 5, 99)] == [16, 6, 1]
-    assert starting.with_room_for(5 << 30, Local(workers=16)).workers == 16
+    monkeypatch.setattr(startup, "default_workers", lambda: 16)
+    monkeypatch.setattr(startup, "machine_memory", lambda: 32 << 30)
+    assert [startup.with_room_for(size << 30, Local()).workers for size in (1, 5, 99)] == [16, 6, 1]
+    assert startup.with_room_for(5 << 30, Local(workers=16)).workers == 16

@@ -2,7 +2,7 @@
 
 from supervox.api.arguments import CheckArguments, takes
 from supervox.errors import SupervoxError
-from supervox.recipes.loading import load_recipe
+from supervox.recipes import load_recipe
 from supervox.training.validation import Validation, check_catalog
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from supervox.api.run import run
 from supervox.corpus.audio import synthetic
 from supervox.report.run_files import claim_folder
-from supervox.storage.files import Url
+from supervox.storage import Url
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -12,10 +12,10 @@ from supervox.cluster.pool import Pool
 from supervox.engine.dask import DaskEngine
 from supervox.report.progress import show_progress
 from supervox.report.run_files import claim_folder
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url
+from supervox.store import Store
 from supervox.store.lease import Lease
 from supervox.store.package import POINTER
-from supervox.store.store import Store
 from supervox.training.experiment import Experiment
 
 if TYPE_CHECKING:

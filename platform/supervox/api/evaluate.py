@@ -6,17 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.catalog import read_catalog
+from supervox.corpus import Lists, read_catalog
 from supervox.corpus.lists.key import Key
-from supervox.corpus.lists.protocol import Lists
 from supervox.corpus.lists.trial_files import is_nist, nist_session, read_trials
 from supervox.errors import SupervoxError
-from supervox.report.conditions import Context, columns_of
-from supervox.report.evaluation import Judge
+from supervox.report.conditions import CatalogTables, columns_of
+from supervox.report.evaluation import Evaluator
 from supervox.report.score_files import read_scores
-from supervox.scoring.metrics import Cost
+from supervox.scoring.metrics import DetectionCost
 from supervox.settings import as_list
-from supervox.storage.files import Location, Url, cause
+from supervox.storage import Location, Url, cause
 
 type _Respell = Callable[[Iterable[pl.DataFrame]], Iterable[pl.DataFrame]]
 
@@ -46,7 +45,7 @@ def evaluate(
         plot: A PDF, PNG or SVG file for the DET plot.
     """
     by = as_list(by)
-    costs = Cost.named(cost)
+    costs = DetectionCost.named(cost)
     if plot is not None:
         from supervox.report import plots  # matplotlib takes a while to import
 
@@ -55,7 +54,7 @@ def evaluate(
     respell = _spelling(scores, key)
     context = _context(catalog, enroll, by, respell)
     trials = Key(respell(read_trials(Location.of(key), "label")), columns_of(by))
-    judge = Judge(trials, context, costs)
+    judge = Evaluator(trials, context, costs)
     aligned, unused = trials.align(respell(batches), Location.of(scores))
     evaluation = judge.evaluate(aligned, by, calibrated=calibrated)
     if plot is not None:
@@ -77,11 +76,11 @@ def compare(first: Url, second: Url, key: Url, *, cost: str = "sre08", catalog: 
     The arguments are as for `evaluate`. `figures` holds each figure of both, the second's less the
     first's, its interval and its p-value; `errors` counts errors at each system's own EER.
     """
-    costs = Cost.named(cost)
+    costs = DetectionCost.named(cost)
     sources = [(read_scores(url), Location.of(url)) for url in (first, second)]
     respell = _spelling(first, second, key)
     trials = Key(respell(read_trials(Location.of(key), "label")))
-    judge = Judge(trials, _context(catalog, None, (), respell), costs)
+    judge = Evaluator(trials, _context(catalog, None, (), respell), costs)
     both = [trials.align(respell(batches), source)[0] for (batches, _), source in sources]
     return judge.compare(*both, calibrated=all(calibrated for (_, calibrated), _ in sources))
 
@@ -94,10 +93,10 @@ def _spelling(*urls: Url) -> _Respell:
     return lambda batches: (batch.with_columns(session=session) for batch in batches)
 
 
-def _context(catalog: Url | None, enroll: Url | None, by: Sequence[str], respell: _Respell) -> Context:
+def _context(catalog: Url | None, enroll: Url | None, by: Sequence[str], respell: _Respell) -> CatalogTables:
     if catalog is None:
-        return Context()
+        return CatalogTables()
     corpus = read_catalog(catalog)
     of_models = any(column.startswith("enrol.") for column in columns_of(by))
     enrolment = Lists(corpus, enroll).enrolment if of_models else None
-    return Context(*respell(table for table in (corpus.sessions, enrolment) if table is not None))
+    return CatalogTables(*respell(table for table in (corpus.sessions, enrolment) if table is not None))

@@ -9,15 +9,15 @@ import polars as pl
 import xarray as xr
 
 from supervox.api.sources import find
-from supervox.corpus.catalog import read_catalog
+from supervox.corpus import read_catalog
 from supervox.corpus.lists import bosaris
 from supervox.errors import SupervoxError, listing
-from supervox.report import exports, submissions
+from supervox.report import exports, nist_submissions
 from supervox.report.score_files import read_scores, write_csv
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url
 from supervox.store.dataset import open_dataset
 
-_EXPORTS = (*sorted(submissions.RECORDS), *submissions.TABLES, "kaldi", "bosaris", "ark", "zarr")
+_EXPORTS = (*sorted(nist_submissions.RECORDS), *nist_submissions.TABLES, "kaldi", "bosaris", "ark", "zarr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +80,11 @@ def _submit(
     if threshold is not None and not math.isfinite(threshold):
         raise SupervoxError("--threshold must be a finite number")
     with exports.drafts(path, listed := path.with_name(f"{path.name}.filled.csv")) as (first, second):
-        answers = submissions.answer(read_catalog(catalog), *read_scores(source), fill=fill)
-        if year in submissions.TABLES:
-            first.write_text(submissions.as_table(year, answers), "utf-8")
+        answers = nist_submissions.match_trials(read_catalog(catalog), *read_scores(source), fill=fill)
+        if year in nist_submissions.TABLES:
+            first.write_text(nist_submissions.as_table(year, answers), "utf-8")
         else:
-            first.write_text(submissions.as_records(year, answers, condition, threshold), "utf-8")
+            first.write_text(nist_submissions.as_records(year, answers, condition, threshold), "utf-8")
         filled = answers.trials.filter(pl.col("score").is_null()).select("model", "session")
         if len(filled):
             write_csv(second, [filled])

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 from supervox.api.arguments import IdentifyArguments, takes
 from supervox.api.engine import run_and_report, title_of
 from supervox.api.sources import own_store, recipe_or_system
-from supervox.corpus.catalog import read_catalog
-from supervox.corpus.lists.probes import ProbeLists
-from supervox.system.thresholds import Policy
+from supervox.corpus import ProbeLists, read_catalog
+from supervox.system import Policy
 from supervox.training.experiment import Experiment
 
 if TYPE_CHECKING:

@@ -7,15 +7,13 @@ from typing import Any
 import polars as pl
 
 from supervox.api.check import check as check_catalog
+from supervox.corpus import Catalog, Lists, held_lists, import_source, read_catalog
 from supervox.corpus.audio.marks import with_rttm
-from supervox.corpus.catalog import Catalog, held_lists, import_source, read_catalog
+from supervox.corpus.importers.catalog_writer import absent_audio, require_free, write_catalog
 from supervox.corpus.importers.source import Imported, Source
-from supervox.corpus.importers.writing import absent_audio, require_free, write_catalog
-from supervox.corpus.lists.protocol import Lists
-from supervox.corpus.tables.reading import FILE, ROW
+from supervox.corpus.tables.table import FILE, ROW
 from supervox.settings import as_list
-from supervox.storage.documents import validate
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url, validate
 from supervox.training.validation import Validation
 
 

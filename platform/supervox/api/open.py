@@ -9,10 +9,9 @@ from supervox.corpus.audio.decoding import decode
 from supervox.corpus.audio.segments import Segment
 from supervox.errors import AudioError, SupervoxError
 from supervox.settings import as_list
-from supervox.storage.documents import read_bytes
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url, read_bytes
+from supervox.store import Store, locate
 from supervox.store.dataset import open_dataset
-from supervox.store.store import Store, locate
 
 
 def open(url: Url, *, read_through: Sequence[Url] | Url = ()) -> xr.Dataset:

@@ -6,8 +6,7 @@ import polars as pl
 
 from supervox.api.arguments import PlanArguments, takes
 from supervox.api.sources import own_store, recipe_or_system
-from supervox.corpus.catalog import read_catalog
-from supervox.corpus.lists.protocol import Lists
+from supervox.corpus import Lists, read_catalog
 from supervox.training.experiment import Experiment
 
 

@@ -10,10 +10,10 @@ from supervox.errors import SupervoxError
 from supervox.hashing import sha256
 from supervox.report.card import write_card
 from supervox.report.run_files import METRICS, MODELS, read_json
-from supervox.storage.files import Location
+from supervox.storage import Location
 from supervox.store.copying import copy_package
 from supervox.store.package import CARD, Package, draft
-from supervox.system.trained import TrainedSystem
+from supervox.system import TrainedSystem
 from supervox.training.publishing import Contents, Publisher
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any
 
-from supervox.recipes.loading import built_in, in_full
-from supervox.storage.files import Url
+from supervox.recipes import built_in, in_full
+from supervox.storage import Url
 
 
 def list_recipes() -> dict[str, str]:

@@ -11,15 +11,11 @@ from supervox.api.open import read_audio
 from supervox.arrays import Array
 from supervox.corpus.embeddings.matching import faults_of
 from supervox.errors import AudioError, SupervoxError, listing
-from supervox.extractors.base import Features
+from supervox.extractors import Features
 from supervox.frontend.features import FrontEnd
-from supervox.recipes.design import Input, OutsideEmbeddings
-from supervox.recipes.recipe import Recipe
-from supervox.storage.files import Location, Url
-from supervox.store.kinds import EMBEDDINGS, FEATURES
-from supervox.store.memory import MemoryStore
-from supervox.store.parts import Parts, Piece
-from supervox.store.schema import Kind
+from supervox.recipes import Input, OutsideEmbeddings, Recipe
+from supervox.storage import Location, Url
+from supervox.store import Kind, MemoryStore, Parts, Piece, kinds
 
 type Audio = Url | tuple[Array, int]
 """A mono file, or mono samples with their rate, as `read_audio` gives them."""
@@ -59,11 +55,11 @@ class RecordingFeatures(dict[Input, Features]):
             vectors = [_embedding(given[key]) for given in self._recordings]
             if len(set(map(len, vectors))) > 1:
                 raise SupervoxError(f"The embeddings differ in size: {listing(map(len, vectors))}")
-            found = Features(self._part(EMBEDDINGS, {"embedding": vectors}), outside_width=len(vectors[0]))
+            found = Features(self._part(kinds.EMBEDDINGS, {"embedding": vectors}), outside_width=len(vectors[0]))
         else:
             frames = [self._frames(source, samples) for samples in self._samples]
             found = Features(
-                self._part(FEATURES, {"features": frames}), dict(zip(self.ids, map(len, frames), strict=True))
+                self._part(kinds.FEATURES, {"features": frames}), dict(zip(self.ids, map(len, frames), strict=True))
             )
         return self.setdefault(source, found)
 

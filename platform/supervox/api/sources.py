@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 from supervox.api.arguments import StoreOptions, TrainingOptions
 from supervox.errors import SupervoxError
-from supervox.recipes.loading import built_in, load_recipe
-from supervox.recipes.recipe import Recipe
+from supervox.recipes import Recipe, built_in, load_recipe
 from supervox.report.run_files import named_urls, other_stores
 from supervox.settings import as_list
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url
+from supervox.store import Digest, Store, locate
 from supervox.store.package import find_package
-from supervox.store.store import Digest, Store, locate
-from supervox.system.trained import TrainedSystem
+from supervox.system import TrainedSystem
 
 
 class Located(NamedTuple):

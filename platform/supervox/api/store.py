@@ -7,19 +7,16 @@ from typing import Any
 import polars as pl
 
 from supervox.api.sources import find
-from supervox.corpus.catalog import read_catalog
-from supervox.corpus.lists.protocol import with_speakers
+from supervox.corpus import read_catalog, with_speakers
 from supervox.errors import SupervoxError, listing
 from supervox.report.run_files import sweep_metrics
 from supervox.settings import as_list
-from supervox.storage.files import Location, Url
-from supervox.storage.overlap import overlapped
-from supervox.store import kinds, lineage, verifying
-from supervox.store.collecting import unused
+from supervox.storage import Location, Url, overlapped
+from supervox.store import Digest, Store, kinds, lineage, verification
 from supervox.store.copying import Copied, copy_artifacts, copy_package
+from supervox.store.garbage_collection import unused
 from supervox.store.inventory import Inventory, leases
 from supervox.store.package import find_package, inside, is_zip
-from supervox.store.store import Digest, Store
 
 _LISTED = {"artifact": pl.String, "kind": pl.String, "stage": pl.String, "bytes": pl.Int64}
 
@@ -75,18 +72,18 @@ def verify_store(url: Url, *, repair: bool = False) -> pl.DataFrame:
     if found and repair:
         raise SupervoxError("Only a store can be repaired, since a run can make its artifacts anew. Name the store")
     if package:
-        faults = verifying.verify_package(package)
+        faults = verification.verify_package(package)
     elif found:
-        faults = verifying.verify_artifacts(found.store, found.named.values())
+        faults = verification.verify_artifacts(found.store, found.named.values())
     else:
         inventory = Inventory.of(Store(location))
-        faults = verifying.verify_store(inventory)
+        faults = verification.verify_store(inventory)
         if repair:
             # What merely cannot be read, such as a colleague's private file, may well be whole.
             broken = [fault for fault in faults if not fault.problem.startswith("unreadable")]
             keys = [fault.path.removeprefix("records/") for fault in broken if fault.artifact is None]
             inventory.drop({fault.artifact for fault in broken if fault.artifact}, keys)
-    return pl.DataFrame(faults, dict.fromkeys(verifying.Fault._fields, pl.String), orient="row")
+    return pl.DataFrame(faults, dict.fromkeys(verification.Fault._fields, pl.String), orient="row")
 
 
 def copy_store(source: Url, target: Url) -> Copied:

@@ -9,14 +9,14 @@ import numpy as np
 
 from supervox.api.arguments import SUBMITTABLE, Option, options_of
 from supervox.api.sources import names_recipe
-from supervox.cluster.description import Batch, Kubernetes, describe
+from supervox.cluster.description import BatchCluster, Kubernetes, describe
 from supervox.cluster.submission import Submission, submit_to_batch
-from supervox.corpus.catalog import read_catalog
+from supervox.corpus import read_catalog
 from supervox.errors import SupervoxError, listing
-from supervox.recipes.loading import load_recipe, load_sweep
+from supervox.recipes import load_recipe, load_sweep
 from supervox.report.run_files import claim_folder
 from supervox.settings import as_list
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url
 
 
 def submit(
@@ -54,7 +54,7 @@ def submit(
             from supervox.cluster.kubernetes import submit_to_kubernetes
 
             return submit_to_kubernetes(description, words, os.fspath(store), os.fspath(out), dry_run=dry_run)
-        case Batch() as description:
+        case BatchCluster() as description:
             folder = claim_folder(out).absolute()
             if not dry_run:
                 _check_input(command, source, catalog, options)

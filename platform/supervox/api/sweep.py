@@ -8,10 +8,9 @@ import polars as pl
 from supervox.api.arguments import SweepArguments, takes
 from supervox.api.engine import dask_engine, title_of
 from supervox.api.sources import own_store, with_borrowed
-from supervox.corpus.catalog import read_catalog
-from supervox.corpus.lists.protocol import Lists
+from supervox.corpus import Lists, read_catalog
 from supervox.errors import SupervoxError
-from supervox.recipes.loading import load_sweep
+from supervox.recipes import load_sweep
 from supervox.report.folder import OutputFolder
 from supervox.report.results import evaluate_run
 from supervox.report.run_files import claim_folder

@@ -6,18 +6,15 @@ from typing import Self
 
 from supervox.api.recordings import AnyRecording, RecordingFeatures, as_recordings
 from supervox.api.sources import require_system
-from supervox.corpus.selection import Selection
+from supervox.corpus import Selection
 from supervox.engine.inline import InlineEngine
 from supervox.errors import SupervoxError, listing
 from supervox.report.summaries import as_html, threshold_note
-from supervox.storage.files import Location, Url
-from supervox.store.memory import MemoryStore
+from supervox.storage import Location, Url
+from supervox.store import MemoryStore, Store
 from supervox.store.package import POINTER, draft, find_package, is_zip, pointer_to, write_zip
-from supervox.store.store import Store
+from supervox.system import Corpus, Policy, Table, Threshold, TrainedSystem, Trials
 from supervox.system.gallery import SpeakerModel, read_gallery, stack, unstack, write_gallery
-from supervox.system.table import Corpus, Table, Trials
-from supervox.system.thresholds import Policy, Threshold
-from supervox.system.trained import TrainedSystem
 
 _MODEL = "(the model)"  # the id that messages show
 

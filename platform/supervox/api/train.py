@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from supervox.api.arguments import TrainArguments, takes
 from supervox.api.engine import run_and_report, title_of
 from supervox.api.sources import own_store, recipe_to_train
-from supervox.corpus.catalog import read_catalog
-from supervox.corpus.lists.protocol import Lists
+from supervox.corpus import Lists, read_catalog
 from supervox.training.experiment import Experiment
 
 if TYPE_CHECKING:

@@ -9,21 +9,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from supervox.arrays import Array, Pairs, Rows, concatenate
-from supervox.corpus.lists.enrolment import Enrolment, sessions_of
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
-from supervox.engine.partition import PART_ROWS
-from supervox.engine.sizes import ScoringCost, Sizes
-from supervox.engine.tiles import Tile
-from supervox.extractors.base import Encoding, Extractor, Plugin, Sessions, Training, load_extractor
+from supervox.corpus import Enrolment, sessions_of
+from supervox.engine import PART_ROWS, Engine, Output, ScoringCost, Sizes, Tile, op
+from supervox.extractors import Encoding, Extractor, Plugin, Sessions, Training, load_extractor
 from supervox.plugins import BACK_ENDS
-from supervox.recipes.design import Design
+from supervox.recipes import Design
 from supervox.scoring.normalisation import Cohort
 from supervox.spaces.space import POINTS_COST, Space, load_space, model_points, session_points
-from supervox.store.kinds import TEST_SPEAKERS, VECTORS
-from supervox.store.memory import kept
-from supervox.store.parts import Blocks, Parts, Piece, ids_of
-from supervox.store.store import Digest, Store
+from supervox.store import Blocks, Digest, Parts, Piece, Store, ids_of, kept, kinds
 
 
 class Scorer(ABC):
@@ -172,12 +165,12 @@ def background_speakers(store: Store, tests: Parts) -> Array | None:
         Piece(layer, piece.ids)
         for piece in tests
         for layer in piece.additions
-        if store.header(layer).kind is TEST_SPEAKERS
+        if store.header(layer).kind is kinds.TEST_SPEAKERS
     ]
     return concatenate(Blocks(store, marks))["speaker"] if marks else None
 
 
-@op(VECTORS, POINTS_COST)
+@op(kinds.VECTORS, POINTS_COST)
 def represent(store: Store, *, system: Digest, statistics: Parts) -> Output:
     vectors = list(map(load_back_end(store, system).test_vectors, Blocks(store, statistics)))
     return Output({"session": ids_of(statistics), "vector": np.concatenate(vectors)})

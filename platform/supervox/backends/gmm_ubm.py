@@ -7,25 +7,20 @@ from pydantic import Field
 
 from supervox.arrays import Array, Pairs, Rows
 from supervox.backends.base import BackEnd, Upstream
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
-from supervox.engine.sizes import ScoringCost, Sizes
-from supervox.extractors.base import Sessions, Training
+from supervox.engine import Engine, Output, ScoringCost, Sizes, op
+from supervox.extractors import Sessions, Training
 from supervox.extractors.ubm import POSTERIORS_COST, load_ubm
 from supervox.models.gmm import Gmm
-from supervox.models.llr import Test, likelihood_ratios
+from supervox.models.llr import TopGaussians, likelihood_ratios
 from supervox.settings import Settings
 from supervox.spaces.space import write_space
-from supervox.store.kinds import FRAME_COUNT, SESSION, declare
-from supervox.store.parts import Parts, Piece
-from supervox.store.schema import Variable
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Parts, Piece, Store, Variable, kinds
 
-TOP_COMPONENTS = declare(
+TOP_COMPONENTS = kinds.declare(
     "top_components",
     "Adds to a part of the features, for GMM-UBM scoring.",
-    SESSION,
-    FRAME_COUNT,
+    kinds.SESSION,
+    kinds.FRAME_COUNT,
     Variable("top_component", ("frame", "top"), "uint16", "the frame's likeliest components under the UBM"),
     Variable("log_posterior", ("frame", "top"), "float32", "their log posteriors among themselves"),
 )
@@ -71,7 +66,7 @@ class GmmUbm(BackEnd):
 
 
 def score_trials(ubm: Gmm, supervectors: Array, tests: Rows, pairs: Pairs | None = None) -> Array:
-    columns = list(map(Test, tests["features"], tests["top_component"], tests["log_posterior"]))
+    columns = list(map(TopGaussians, tests["features"], tests["top_component"], tests["log_posterior"]))
     if pairs is None:
         return likelihood_ratios(ubm, supervectors, np.arange(len(supervectors)), columns)
     scores = np.empty(len(pairs.tests), np.float32)

@@ -4,12 +4,12 @@ import numpy as np
 
 from supervox.arrays import Array, Pairs, Rows
 from supervox.backends.base import OwnTestVectors, Upstream
-from supervox.extractors.base import Training
+from supervox.extractors import Training
 from supervox.extractors.ubm import load_ubm
 from supervox.models.gmm import Gmm
 from supervox.models.linear import products
 from supervox.spaces.space import write_space
-from supervox.store.store import Digest
+from supervox.store import Digest
 
 
 class LinearGmm(OwnTestVectors):

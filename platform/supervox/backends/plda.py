@@ -9,40 +9,33 @@ from pydantic import Field
 
 from supervox.arrays import Array, Pairs, Rows
 from supervox.backends.base import OwnTestVectors, Upstream, load_back_end
-from supervox.corpus.lists.enrolment import Enrolment, sessions_of
-from supervox.engine.base import Engine
-from supervox.engine.enrolment import ModelSessions, map_models
-from supervox.engine.op import Job, Output, node_op, op
-from supervox.extractors.base import Sessions, Training
+from supervox.corpus import Enrolment, sessions_of
+from supervox.engine import Engine, Job, ModelSessions, Output, map_models, node_op, op
+from supervox.extractors import Sessions, Training
 from supervox.models.linear import products
 from supervox.models.plda import Plda
 from supervox.models.scatter import Scatter
-from supervox.recipes.background import Background
-from supervox.recipes.design import AugmentedSelection, Design
+from supervox.recipes import AugmentedSelection, Background, Design
 from supervox.settings import Settings
 from supervox.spaces.projection import fit_to_scatter, require_spread
 from supervox.spaces.space import MODELS_COST
-from supervox.store.kinds import MODEL, SPEAKER, declare
-from supervox.store.memory import kept
-from supervox.store.parts import Parts
-from supervox.store.schema import Variable
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Parts, Store, Variable, kept, kinds
 
-PLDA = declare(
+PLDA = kinds.declare(
     "plda",
     "A two-covariance model.",
     Variable("mean", ("element",), "float64", "of the speakers' means"),
     Variable("between", ("element", "other"), "float64", "covariance of the speakers' means"),
     Variable("within", ("element", "other"), "float64", "covariance of a speaker's sessions"),
 )
-PLDA_MODELS = declare(
+PLDA_MODELS = kinds.declare(
     "plda_models",
     "A part of the PLDA models.",
-    MODEL,
+    kinds.MODEL,
     Variable("weight", ("model", "element"), "float32", "of the ratio's term that is linear in the test"),
     Variable("bias", ("model",), "float32", "its constant term"),
     Variable("sessions", ("model",), "int64", "how many enrolled it, which sets the quadratic term"),
-    SPEAKER,
+    kinds.SPEAKER,
     voice_data="speaker models",
 )
 
@@ -56,7 +49,7 @@ class PldaSettings(Settings):
 class PldaBackEnd(OwnTestVectors):
     name = "plda"
     settings_class = PldaSettings
-    kind = declare("plda_scorer", "The PLDA back end.", needs="space plda")
+    kind = kinds.declare("plda_scorer", "The PLDA back end.", needs="space plda")
 
     @classmethod
     def check(cls, design: Design) -> None:

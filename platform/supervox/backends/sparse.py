@@ -12,41 +12,47 @@ from pydantic import Field, model_validator
 
 from supervox.arrays import Array, Pairs, Rows, ragged
 from supervox.backends.base import BackEnd, Upstream, background_speakers, load_back_end, with_pieces_of_space
-from supervox.corpus.lists.enrolment import STRANGER, Enrolment
-from supervox.corpus.selection import sample
-from supervox.engine.base import Engine
-from supervox.engine.enrolment import ModelSessions, map_models, map_models_of_frames
-from supervox.engine.op import Job, Output, node_op, op
-from supervox.engine.sizes import Cost, ScoringCost, Sizes, Work
-from supervox.engine.tiles import Tile
+from supervox.corpus import STRANGER, Enrolment, sample
+from supervox.engine import (
+    Cost,
+    Engine,
+    Job,
+    ModelSessions,
+    Output,
+    ScoringCost,
+    Sizes,
+    Tile,
+    Work,
+    map_models,
+    map_models_of_frames,
+    node_op,
+    op,
+)
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Encoding, Features, Sessions, Training, load_extractor
+from supervox.extractors import Encoding, Features, Sessions, Training, load_extractor
 from supervox.extractors.ubm import POSTERIORS_COST
 from supervox.models.claims import AtomStack, Claims
 from supervox.models.lasso import Lasso
 from supervox.models.sparse import MAX_GRAM_ATOMS, Dictionary, Measure, choose_atoms
-from supervox.recipes.background import Background, Models, by_speaker
-from supervox.recipes.design import TrainingSelection
+from supervox.recipes import Background, Models, TrainingSelection, by_speaker
 from supervox.scoring.normalisation import Cohort
 from supervox.settings import Settings
 from supervox.spaces.space import EmbeddingSpace, load_space
-from supervox.store.kinds import MODEL, SCORE_MATRIX, SPEAKER, declare
-from supervox.store.memory import kept
-from supervox.store.parts import Blocks, Parts, Piece, ids_of, read_index
-from supervox.store.schema import Variable
-from supervox.store.store import Digest, Store
+from supervox.store import Blocks, Digest, Parts, Piece, Store, Variable, ids_of, kept, kinds, read_index
 
-ATOMS = declare(
+ATOMS = kinds.declare(
     "atoms",
     "A part of the sparse models. The summary counts its `atoms`.",
-    MODEL,
+    kinds.MODEL,
     Variable("atom_count", ("model",), "int64", "the model's atoms", (("sample_dimension", "atom"),)),
     Variable("atoms", ("atom", "element"), "float32", "supervectors of stretches of speech, model after model"),
-    SPEAKER,
+    kinds.SPEAKER,
     voice_data="vectors of stretches of speech",
 )
-atomiser_node = node_op("atomiser_node", declare("atomiser", "How speech becomes atoms.", needs="space background"))
-sparse_node = node_op("sparse_node", declare("sparse", "The sparse back end.", needs="atomiser background"))
+atomiser_node = node_op(
+    "atomiser_node", kinds.declare("atomiser", "How speech becomes atoms.", needs="space background")
+)
+sparse_node = node_op("sparse_node", kinds.declare("sparse", "The sparse back end.", needs="atomiser background"))
 
 _MAX_CANDIDATES = 1000
 _BATCH_PROBES = 128
@@ -254,7 +260,7 @@ def _output(models: ModelSessions, atoms: list[Array]) -> Output:
     return models.output({"atoms": atoms}, atoms=sum(map(len, atoms)))
 
 
-@op(SCORE_MATRIX)
+@op(kinds.SCORE_MATRIX)
 def classify(store: Store, *, system: Digest, gallery: Digest, probes: Piece) -> Output:
     dictionary, atom_speakers = _dictionary(store, gallery, system)
     names = store.read(gallery, ["id"])["id"]

@@ -7,30 +7,24 @@ from pydantic import Field
 
 from supervox.arrays import Array, Pairs, Rows
 from supervox.backends.base import BackEnd, Upstream, load_back_end
-from supervox.corpus.lists.enrolment import Enrolment
-from supervox.engine.base import Engine
-from supervox.engine.enrolment import ModelSessions, map_models_of_frames
-from supervox.engine.op import Job, Output, op
-from supervox.engine.sizes import Cost, ScoringCost, Sizes
-from supervox.extractors.base import Sessions, Training
+from supervox.corpus import Enrolment
+from supervox.engine import Cost, Engine, Job, ModelSessions, Output, ScoringCost, Sizes, map_models_of_frames, op
+from supervox.extractors import Sessions, Training
 from supervox.extractors.ubm import load_ubm
 from supervox.models.em import MIN_FRAMES_PER_GAUSSIAN, grow, refine
 from supervox.models.gmm import Gmm
 from supervox.settings import Settings
-from supervox.store.kinds import MODEL, SPEAKER, declare
-from supervox.store.parts import Parts, select
-from supervox.store.schema import Variable
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Parts, Store, Variable, kinds, select
 
-OWN_GMMS = declare(
+OWN_GMMS = kinds.declare(
     "own_gmms",
     "A part of the models that are GMMs of their own.",
-    MODEL,
+    kinds.MODEL,
     Variable("component_count", ("model",), "int64", "the model's Gaussians", (("sample_dimension", "component"),)),
     Variable("weights", ("component",), "float64", "mixture weights, model after model"),
     Variable("means", ("component", "dimension"), "float64", "component means"),
     Variable("variances", ("component", "dimension"), "float64", "diagonal variances"),
-    SPEAKER,
+    kinds.SPEAKER,
     voice_data="speaker models",
 )
 
@@ -48,7 +42,7 @@ class SpeakerGmm(BackEnd):
 
     name = "own_gmm"
     settings_class = SpeakerGmmSettings
-    kind = declare("own_gmm", "The back end that trains a GMM for each speaker.", needs="ubm")
+    kind = kinds.declare("own_gmm", "The back end that trains a GMM for each speaker.", needs="ubm")
     compares = "frames"
     tile_shape = 256, 64
 

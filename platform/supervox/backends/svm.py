@@ -10,54 +10,59 @@ from pydantic import Field
 
 from supervox.arrays import Array, Pairs, Rows, take
 from supervox.backends.base import BackEnd, Upstream, load_back_end
-from supervox.corpus.lists.enrolment import Enrolment, sessions_of
-from supervox.engine.base import Engine
-from supervox.engine.enrolment import ModelSessions, map_models
-from supervox.engine.op import Job, Output, naming, op
-from supervox.engine.partition import PART_ROWS
-from supervox.engine.sizes import Cost, ScoringCost, Sizes, Work
+from supervox.corpus import Enrolment, sessions_of
+from supervox.engine import (
+    PART_ROWS,
+    Cost,
+    Engine,
+    Job,
+    ModelSessions,
+    Output,
+    ScoringCost,
+    Sizes,
+    Work,
+    map_models,
+    naming,
+    op,
+)
 from supervox.errors import UnusableRowsError
-from supervox.extractors.base import Sessions, Training
+from supervox.extractors import Sessions, Training
 from supervox.models.linear import products
 from supervox.models.svm import InseparableError, nearest_points, retrain_svms, train_svms
-from supervox.recipes.background import Background
-from supervox.recipes.design import TrainingSelection
+from supervox.recipes import Background, TrainingSelection
 from supervox.scoring.normalisation import Cohort
 from supervox.settings import Settings
 from supervox.spaces.space import session_points
-from supervox.store.kinds import MODEL, SESSION, SPEAKER, declare
-from supervox.store.parts import Blocks, Parts, ids_of, read_index, select
-from supervox.store.schema import Variable
-from supervox.store.store import Digest, Store
+from supervox.store import Blocks, Digest, Parts, Store, Variable, ids_of, kinds, read_index, select
 
-SVM = declare(
+SVM = kinds.declare(
     "svm",
     "The SVM back end.",
-    SESSION,
+    kinds.SESSION,
     Variable("speaker", ("session",), "int64", "each negative's speaker within the background"),
     needs="space negatives gram",
 )
-GRAM = declare(
+GRAM = kinds.declare(
     "gram",
     "Rows of the Gram matrix of an SVM's negatives.",
-    SESSION,
+    kinds.SESSION,
     Variable("product", ("session", "other"), "float32", "inner products of the negatives; zero above the diagonal"),
 )
-SUPPORT = declare(
+SUPPORT = kinds.declare(
     "support",
     "How often each candidate negative is a support vector, for a part of the background as targets.",
     Variable("uses", ("negative",), "int64", "the SVMs that it supports"),
 )
-SVM_MODELS = declare(
+SVM_MODELS = kinds.declare(
     "svm_models",
     "A part of the SVM models.",
-    MODEL,
+    kinds.MODEL,
     Variable("weight", ("model", "element"), "float32", "w of the decision value w . x + b"),
     Variable("bias", ("model",), "float32", "b"),
     Variable("product", ("model", "negative"), "float32", "inner product of the model's supervector and each negative"),
     Variable("mixture", ("model", "negative"), "float32", "weights of the negatives' point nearest to the model"),
     Variable("square", ("model",), "float32", "squared length of the model's supervector"),
-    SPEAKER,
+    kinds.SPEAKER,
     voice_data="speaker models",
 )
 

@@ -7,7 +7,7 @@ import typer
 import supervox
 from supervox.api.arguments import CheckArguments
 from supervox.cli.options import taking
-from supervox.report.summaries import Table, as_text
+from supervox.report.summaries import TextTable, as_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,7 +29,7 @@ def show(found: "Validation") -> None:
     typer.echo("No problems found.")
 
 
-def _table(hours: "pl.DataFrame") -> Table:
+def _table(hours: "pl.DataFrame") -> TextTable:
     rows = [
         [*(name or "-" for name in names), f"{speakers:,}", f"{sessions:,}", f"{length:,.2f}"]
         for *names, speakers, sessions, length in hours.rows()

@@ -8,7 +8,7 @@ import typer
 
 import supervox
 from supervox.cli.options import AsJson
-from supervox.report.summaries import Table, as_text, comparison_tables, evaluation_tables, method_note
+from supervox.report.summaries import TextTable, as_text, comparison_tables, evaluation_tables, method_note
 
 Scores = Annotated[
     str,
@@ -66,5 +66,5 @@ def compare(
         typer.echo("Scores are read as natural-log likelihood ratios.", err=as_json)
 
 
-def _show(result: dict[str, Any], tables: Iterable[Table], as_json: bool) -> None:
+def _show(result: dict[str, Any], tables: Iterable[TextTable], as_json: bool) -> None:
     typer.echo(json.dumps(result, indent=2) if as_json else "\n\n".join([*map(as_text, tables), method_note(result)]))

@@ -17,9 +17,9 @@ from supervox.cluster.batch_systems import BATCH_SYSTEMS, BatchSystem, check_set
 from supervox.cluster.dask_internals import JobTracker
 from supervox.cluster.description import BatchCluster
 from supervox.cluster.scheduler import own_scheduler, worker_config
-from supervox.cluster.starting import WORK_IS_STORED, Cluster
+from supervox.cluster.startup import WORK_IS_STORED, Cluster
 from supervox.errors import SupervoxError
-from supervox.storage.files import cause
+from supervox.storage import cause
 
 _LIFETIME_SHARE = 0.9
 _STEP_SECONDS = 0.25

@@ -10,8 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from supervox.errors import SupervoxError, listing
 from supervox.settings import Settings, as_list
-from supervox.storage.documents import read_toml, validate
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url, read_toml, validate
 
 MAX_LOCAL_WORKERS = 1024
 
@@ -159,8 +158,6 @@ class Kubernetes(_Table):
     dashboard: Dashboard | None = None
     driver: Driver = Driver()
 
-
-Batch = BatchCluster  # the name that api/submitting.py imports
 
 type Description = Local | Remote | Gateway | BatchCluster | Kubernetes
 

@@ -19,7 +19,7 @@ from supervox.cluster.scheduler import ALLOWED_FAILURES
 from supervox.cluster.submission import Submission
 from supervox.cluster.supervisor import ALLOCATOR, ONE_THREAD
 from supervox.errors import SupervoxError, listing
-from supervox.storage.documents import merge
+from supervox.storage import merge
 
 type Manifest = dict[str, Any]
 

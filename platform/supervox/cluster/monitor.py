@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 from distributed import KilledWorker
 
 from supervox.cluster import dask_internals
-from supervox.cluster.starting import WORK_IS_STORED, Cluster, workers_keep_dying
+from supervox.cluster.startup import WORK_IS_STORED, Cluster, workers_keep_dying
 from supervox.errors import SupervoxError
 
 _SECONDS_BETWEEN_RESCHEDULES = 2

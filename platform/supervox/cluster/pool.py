@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from supervox.cluster import task
 from supervox.cluster.description import MAX_LOCAL_WORKERS, Gateway, Kubernetes, Local, describe
-from supervox.cluster.starting import Cluster, Startable, promised_memory, start_cluster, with_room_for
+from supervox.cluster.startup import Cluster, Startable, promised_memory, start_cluster, with_room_for
 from supervox.devices import DeviceName, count_gpus
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -159,7 +159,7 @@ class Pool:
         rest = [future for level in reversed(levels) for future in level]
         return rest[0] if len(rest) == 1 else self.submit(partial(reduce, operator.add, rest))
 
-    def side_by_side[T](self, branches: Sequence[Callable[[], T]]) -> list[T]:
+    def run_concurrently[T](self, branches: Sequence[Callable[[], T]]) -> list[T]:
         """Run functions that each drive tasks of their own. The first to fail stops the others."""
         with ThreadPoolExecutor(len(branches)) as threads:
             running = [threads.submit(branch) for branch in branches]

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster, Security
 from supervox.cluster.batch_systems import BATCH_SYSTEMS
 from supervox.cluster.dask_internals import is_connected, silence_logging_cmgr, submitted_jobs
 from supervox.cluster.description import Gateway, Remote
-from supervox.cluster.starting import Cluster
+from supervox.cluster.startup import Cluster
 from supervox.cluster.task import software, software_mismatch
 from supervox.errors import SupervoxError
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from supervox.cluster.batch_systems import BATCH_SYSTEMS, check_settings, job_script
 from supervox.cluster.description import BatchCluster
 from supervox.errors import SupervoxError
-from supervox.storage.files import cause
+from supervox.storage import cause
 
 
 @dataclass(frozen=True)

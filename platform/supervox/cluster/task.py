@@ -20,7 +20,7 @@ from supervox.arrays import Array
 from supervox.devices import DeviceName, using
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
-from supervox.storage.files import Location, cause
+from supervox.storage import Location, cause
 from supervox.store.uploading import free_thread
 
 _MAX_SAMPLES = 16

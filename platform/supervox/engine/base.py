@@ -8,13 +8,11 @@ from functools import partial, reduce
 from typing import Any, Self, cast
 
 from supervox.engine import partition
-from supervox.engine.op import Job, Output, op
+from supervox.engine.ops import Job, Output, op
 from supervox.engine.progress import Bar, Progress
 from supervox.engine.sizes import Sizes
-from supervox.storage.files import Location
-from supervox.store.kinds import INDEX
-from supervox.store.parts import Parts, Piece, ids_of
-from supervox.store.store import Digest, Store
+from supervox.storage import Location
+from supervox.store import Digest, Parts, Piece, Store, ids_of, kinds
 
 type Reader[T] = Callable[[Store, Digest], T]
 
@@ -157,7 +155,7 @@ def index_job(table: Parts) -> Job:
     return index(rows=[(piece.layers, piece.ids) for piece in table])
 
 
-@op(INDEX)
+@op(kinds.INDEX)
 def index(_store: Store, *, rows: list[tuple[tuple[Digest, ...], tuple[str, ...]]]) -> Output:
     layers, ids = zip(*rows, strict=True)
     return Output({"digest": layers, "row_count": list(map(len, ids)), "id": [name for part in ids for name in part]})

@@ -13,15 +13,14 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from supervox.cluster.pool import Pool
 from supervox.cluster.task import RecomputedError
 from supervox.engine.base import Engine, Reader
-from supervox.engine.op import OPS, Job
+from supervox.engine.ops import OPS, Job
 from supervox.engine.progress import Bar
 from supervox.engine.sizes import Sizes
-from supervox.storage.files import Location
-from supervox.storage.overlap import overlapped
+from supervox.storage import Location, overlapped
+from supervox.store import Digest, Store
 from supervox.store.copying import copy_artifacts
 from supervox.store.lease import Lease
 from supervox.store.lineage import ancestry
-from supervox.store.store import Digest, Store
 from supervox.store.uploading import more_to_do
 
 type _Claim = Future[dict[str, Digest]]
@@ -97,7 +96,7 @@ class DaskEngine(Engine):
 
     def together[T](self, work: Iterable[Callable[[], T]]) -> list[T]:
         calls = list(work)
-        return self.pool.side_by_side(calls) if len(calls) > 1 else [call() for call in calls]
+        return self.pool.run_concurrently(calls) if len(calls) > 1 else [call() for call in calls]
 
     def submit(self, call: partial[Any], *, once: bool = False) -> Any:
         return self.pool.submit_once(call) if once else self.pool.submit(call)

@@ -10,13 +10,11 @@ from typing import Any, Self
 
 from supervox.engine.base import Engine, Reader
 from supervox.engine.dask import jobs_per_task
-from supervox.engine.op import Job, Output
+from supervox.engine.ops import Job, Output
 from supervox.engine.progress import Bar
 from supervox.engine.sizes import Sizes, Work
-from supervox.storage.overlap import overlapped
-from supervox.store.memory import MemoryStore
-from supervox.store.parts import Piece, ids_of, read_index
-from supervox.store.store import Digest
+from supervox.storage import overlapped
+from supervox.store import Digest, MemoryStore, Piece, ids_of, read_index
 
 _JOB_SECONDS = 0.005
 _VALUE_BYTES = {"str": 24, "float16": 2, "uint16": 2, "float32": 4}  # the other types take 8

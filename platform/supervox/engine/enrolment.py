@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from supervox.arrays import Array, Rows, ragged
-from supervox.corpus.lists.enrolment import Enrollee, Enrolment, sessions_of
+from supervox.corpus import Enrollee, Enrolment, sessions_of
 from supervox.engine.base import Engine
-from supervox.engine.op import Job, Output
+from supervox.engine.ops import Job, Output
 from supervox.engine.partition import PART_ROWS
-from supervox.store.parts import Parts, rows_of, select
-from supervox.store.store import Store
+from supervox.store import Parts, Store, rows_of, select
 
 type ModelJob = Callable[[Enrolment, Parts], Job]
 """Makes the job for some models, given the rows of their sessions."""

@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from supervox.engine.base import Engine, Reader
-from supervox.engine.op import Job
-from supervox.store.memory import MemoryStore
-from supervox.store.parts import Parts, Piece
-from supervox.store.store import Digest
+from supervox.engine.ops import Job
+from supervox.store import Digest, MemoryStore, Parts, Piece
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

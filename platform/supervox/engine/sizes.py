@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from supervox.engine.partition import PART_ROWS
-from supervox.recipes.design import Design
+from supervox.recipes import Design
 from supervox.store.cache import CACHE_BYTES
 
 # These are of one core of the slower machine in docs/performance.md.

@@ -8,9 +8,9 @@ import numpy as np
 
 from supervox.arrays import Array, Pairs
 from supervox.engine.base import Engine
-from supervox.engine.op import Output
-from supervox.storage.overlap import overlapped
-from supervox.store.store import Digest
+from supervox.engine.ops import Output
+from supervox.storage import overlapped
+from supervox.store import Digest
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,20 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from supervox.arrays import Array, Rows
-from supervox.engine.base import Engine
-from supervox.engine.op import Job, Output, node_op, op
-from supervox.engine.sizes import Cost
+from supervox.engine import Cost, Engine, Job, Output, node_op, op
 from supervox.errors import SupervoxError
 from supervox.plugins import EXTRACTORS, Registry
-from supervox.recipes.background import Background
-from supervox.recipes.design import Design, Input
+from supervox.recipes import Background, Design, Input
 from supervox.settings import Settings
-from supervox.store.header import Header
-from supervox.store.kinds import EMBEDDINGS, declare
-from supervox.store.memory import kept
-from supervox.store.parts import Parts, Piece, select
-from supervox.store.schema import Kind
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Header, Kind, Parts, Piece, Store, kept, kinds, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +95,7 @@ class Plugin:
         if "name" in vars(cls):
             cls._registry.add(cls)
             if "kind" not in vars(cls):
-                cls.kind = declare(cls.name, (cls.__doc__ or cls.name).splitlines()[0], needs=cls._needs)
+                cls.kind = kinds.declare(cls.name, (cls.__doc__ or cls.name).splitlines()[0], needs=cls._needs)
 
     @classmethod
     def check(cls, design: Design) -> None:
@@ -218,7 +210,7 @@ def _recent_extractor(store: Store, _extractor: Digest | None, encoding: Encodin
     return load_extractor(store, encoding)
 
 
-@op(EMBEDDINGS, Cost(rows="features"))
+@op(kinds.EMBEDDINGS, Cost(rows="features"))
 def embed_frames(store: Store, /, *, features: Piece, **pieces: Digest | None) -> Output:
     rows = _recent_extractor(store, pieces["extractor"], Encoding(**pieces)).encode(features.rows(store)["features"])
     return Output({"session": features.ids, **rows})

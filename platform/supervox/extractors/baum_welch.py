@@ -6,29 +6,21 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array, Rows, concatenate
-from supervox.corpus.lists.enrolment import Enrolment, sessions_of
-from supervox.corpus.selection import require_columns, sample
-from supervox.engine.base import Engine
-from supervox.engine.enrolment import model_groups
-from supervox.engine.op import Output, op
-from supervox.engine.partition import PART_ROWS
-from supervox.engine.sizes import Cost
+from supervox.corpus import Enrolment, require_columns, sample, sessions_of
+from supervox.engine import PART_ROWS, Cost, Engine, Output, model_groups, op
 from supervox.extractors.base import Encoding, Extractor, Sessions, Training
 from supervox.extractors.factors import FACTORS_COST, load_factors, refined, train_factors
 from supervox.extractors.ubm import collect_statistics, load_ubm, statistics_of
 from supervox.models.factors import about_speaker
-from supervox.recipes.background import Background, Models, by_speaker
-from supervox.recipes.design import Design
-from supervox.store.kinds import STATISTICS, UBM
-from supervox.store.parts import Blocks, Parts, ids_of
-from supervox.store.store import Digest, Store
+from supervox.recipes import Background, Design, Models, by_speaker
+from supervox.store import Blocks, Digest, Parts, Store, ids_of, kinds
 
 _MAX_ISV_SESSIONS = 256  # of one speaker, whose statistics a task holds together
 
 
 class BaumWelch(Extractor):
     name = "supervectors"
-    kind = UBM
+    kind = kinds.UBM
     gives_embeddings = False
     uses_ubm = True
 
@@ -102,7 +94,7 @@ def _train_isv(training: Training, speakers: Enrolment, ubm: Digest | None) -> D
     return train_factors(training, "ISV", residuals, ubm, design.isv, relevance)
 
 
-@op(STATISTICS, Cost(rows="statistics"))
+@op(kinds.STATISTICS, Cost(rows="statistics"))
 def remove_speakers(store: Store, *, enrolment: Enrolment, statistics: Parts, relevance: float) -> Output:
     rows = concatenate(Blocks(store, statistics))
     row_of = {session: row for row, session in enumerate(ids_of(statistics))}
@@ -113,6 +105,6 @@ def remove_speakers(store: Store, *, enrolment: Enrolment, statistics: Parts, re
     return Output(rows | {"centred": centred})
 
 
-@op(STATISTICS, FACTORS_COST)
+@op(kinds.STATISTICS, FACTORS_COST)
 def compensate(store: Store, *, ubm: Digest | None, isv: Digest, statistics: Parts) -> Output:
     return refined(store, statistics, BaumWelch(store, Encoding(ubm, isv=isv)).compensated)

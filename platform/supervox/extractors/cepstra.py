@@ -13,21 +13,15 @@ from supervox.corpus.audio.augmentation import Variant
 from supervox.corpus.audio.copies import copy_id
 from supervox.corpus.audio.decoding import decode
 from supervox.corpus.audio.segments import Segment
-from supervox.engine.base import Engine
-from supervox.engine.op import Job, Output, derived, op
-from supervox.engine.partition import cut
-from supervox.engine.sizes import Cost, Work
+from supervox.engine import Cost, Engine, Job, Output, Work, cut, derived, op
 from supervox.errors import AudioError, SupervoxError
 from supervox.extractors.files import AudioFile
 from supervox.frontend.features import FrontEnd
 from supervox.hashing import sha256
-from supervox.storage.files import cause
-from supervox.storage.overlap import ahead
-from supervox.store.kinds import FEATURES
-from supervox.store.parts import Parts, Piece
-from supervox.store.store import Digest, Store
+from supervox.storage import ahead, cause
+from supervox.store import Digest, Parts, Piece, Store, kinds
 
-type Files = Mapping[str, AudioFile]
+type AudioFiles = Mapping[str, AudioFile]
 """Audio files by their digest."""
 
 _SESSION_SECONDS = 1  # what a session costs besides its audio
@@ -118,17 +112,19 @@ _AUGMENT_COST = replace(
 )
 
 
-@op(FEATURES, _COST)
-def extract(_store: Store, *, frontend: FrontEnd, segments: list[Segment], files: Files) -> Output:
+@op(kinds.FEATURES, _COST)
+def extract(_store: Store, *, frontend: FrontEnd, segments: list[Segment], files: AudioFiles) -> Output:
     return _part(frontend, None, segments, files)
 
 
-@op(FEATURES, _AUGMENT_COST)
-def augment(_store: Store, *, frontend: FrontEnd, variant: Variant, segments: list[Segment], files: Files) -> Output:
+@op(kinds.FEATURES, _AUGMENT_COST)
+def augment(
+    _store: Store, *, frontend: FrontEnd, variant: Variant, segments: list[Segment], files: AudioFiles
+) -> Output:
     return _part(frontend, variant, segments, files)
 
 
-def _part(frontend: FrontEnd, variant: Variant | None, segments: list[Segment], files: Files) -> Output:
+def _part(frontend: FrontEnd, variant: Variant | None, segments: list[Segment], files: AudioFiles) -> Output:
     frames = {segment.session: np.empty((0, frontend.dimensions), np.float16) for segment in segments}
     problems = {}
     lasting = True

@@ -9,18 +9,12 @@ import numpy as np
 
 from supervox import devices
 from supervox.arrays import Rows, concatenate, take
-from supervox.engine.op import Job, Output, derived, op
-from supervox.engine.partition import PART_ROWS, runs
-from supervox.engine.progress import Bar
-from supervox.engine.sizes import FLOPS, Cost, Sizes, Work
+from supervox.engine import FLOPS, PART_ROWS, Bar, Cost, Job, Output, Sizes, Work, derived, op, runs
 from supervox.extractors.base import Training
 from supervox.extractors.ubm import load_ubm
 from supervox.models.factors import FactorMoments, Factors
-from supervox.recipes.design import FactorSettings
-from supervox.store.kinds import FACTORS
-from supervox.store.memory import kept
-from supervox.store.parts import Blocks, Parts, ids_of
-from supervox.store.store import Digest, Store
+from supervox.recipes import FactorSettings
+from supervox.store import Blocks, Digest, Parts, Store, ids_of, kept, kinds
 
 _TASK_SESSIONS = 600, 8000
 _TASKS = 64  # each returns a matrix for every component
@@ -68,7 +62,7 @@ def _kept_factors(store: Store, digest: Any, _device: devices.Device) -> Factors
 def _rank(sizes: Sizes) -> int:
     """A design has an i-vector extractor or ISV's subspace, but never both."""
     extractor = sizes.design.extractor
-    return sizes.elements if extractor.kind is FACTORS else sizes.design.isv.rank
+    return sizes.elements if extractor.kind is kinds.FACTORS else sizes.design.isv.rank
 
 
 def _seconds(work: Work) -> float:
@@ -97,12 +91,12 @@ _PASS_COST = Cost(
 )
 
 
-@op(FACTORS, _START_COST)
+@op(kinds.FACTORS, _START_COST)
 def start_factors(store: Store, *, ubm: Digest | None, rank: int, seed: int) -> Output:
     return Output({"loadings": Factors.start(load_ubm(store, ubm), rank, seed).loadings, "log_ratio": []})
 
 
-@op(FACTORS, _PASS_COST)
+@op(kinds.FACTORS, _PASS_COST)
 def factor_pass(
     store: Store,
     *,

@@ -9,17 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from supervox.corpus.audio.decoding import read_header, require_size
-from supervox.engine.base import Engine
-from supervox.engine.op import Job, Output, derived, op
-from supervox.engine.partition import cut
-from supervox.engine.sizes import BYTES_PER_SECOND, Cost, Work
+from supervox.engine import BYTES_PER_SECOND, Cost, Engine, Job, Output, Work, cut, derived, op
 from supervox.errors import AudioError, SupervoxError
 from supervox.hashing import sha256
+from supervox.storage import Location, State, ahead, cause, overlapped
 from supervox.storage.faults import DeniedError
-from supervox.storage.files import Location, State, cause
-from supervox.storage.overlap import ahead, overlapped
-from supervox.store.kinds import FILES
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Store, kinds
 
 _TASK_BYTES = 100 << 20
 _REQUEST_BYTES = 100 << 10  # what opening a file costs, as bytes read
@@ -116,7 +111,7 @@ _COST = Cost(
 )
 
 
-@op(FILES, _COST, version=2)
+@op(kinds.FILES, _COST, version=2)
 def digest_files(_store: Store, *, versions: list[str], files: Sequence[tuple[Location, int]]) -> Output:
     rows = []
     lasting = True

@@ -5,16 +5,12 @@ from collections.abc import Collection, Sequence
 from pydantic import Field
 
 from supervox.arrays import Array, Rows
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
+from supervox.engine import Engine, Output, op
 from supervox.extractors.base import Encoding, Extractor, Sessions, Training
 from supervox.extractors.factors import FACTORS_COST, load_factors, refined, train_factors
 from supervox.extractors.ubm import collect_statistics, load_ubm, statistics_of
-from supervox.recipes.background import Background
-from supervox.recipes.design import Design, FactorSettings
-from supervox.store.kinds import EMBEDDINGS, FACTORS
-from supervox.store.parts import Parts, ids_of
-from supervox.store.store import Digest, Store
+from supervox.recipes import Background, Design, FactorSettings
+from supervox.store import Digest, Parts, Store, ids_of, kinds
 
 
 class IvectorSettings(FactorSettings):
@@ -24,7 +20,7 @@ class IvectorSettings(FactorSettings):
 class IvectorExtractor(Extractor):
     name = "ivectors"
     settings_class = IvectorSettings
-    kind = FACTORS
+    kind = kinds.FACTORS
     uses_ubm = True
 
     @classmethod
@@ -71,6 +67,6 @@ class IvectorExtractor(Extractor):
         return {"embedding": model.means(statistics["count"], statistics["centred"])}
 
 
-@op(EMBEDDINGS, FACTORS_COST)
+@op(kinds.EMBEDDINGS, FACTORS_COST)
 def extract_ivectors(store: Store, *, ubm: Digest | None, extractor: Digest | None, statistics: Parts) -> Output:
     return refined(store, statistics, IvectorExtractor(store, Encoding(ubm, extractor)).ivectors)

@@ -4,15 +4,11 @@ from collections.abc import Collection, Sequence
 
 from supervox.arrays import Array
 from supervox.corpus.embeddings.matching import MatchedEmbeddings
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
-from supervox.engine.partition import cut
+from supervox.engine import Engine, Output, cut, op
 from supervox.extractors.base import Encoding, Extractor, Sessions, Training
-from supervox.recipes.design import Design, Input, OutsideEmbeddings
-from supervox.storage.overlap import overlapped
-from supervox.store.kinds import EMBEDDINGS
-from supervox.store.parts import Parts, Piece, select
-from supervox.store.store import Digest, Store
+from supervox.recipes import Design, Input, OutsideEmbeddings
+from supervox.storage import overlapped
+from supervox.store import Digest, Parts, Piece, Store, kinds, select
 
 _PART_ROWS = 1024
 
@@ -20,7 +16,7 @@ _PART_ROWS = 1024
 class Precomputed(Extractor):
     name = "embeddings"
     settings_class = OutsideEmbeddings
-    kind = EMBEDDINGS
+    kind = kinds.EMBEDDINGS
 
     @classmethod
     def input(cls, design: Design) -> Input:
@@ -59,6 +55,6 @@ def store_embeddings(on: Engine, embeddings: MatchedEmbeddings, rows: Sequence[i
     return tuple(overlapped(write, cut(rows, embeddings.ids.__getitem__, lambda _: 1, _PART_ROWS)))
 
 
-@op(EMBEDDINGS)
+@op(kinds.EMBEDDINGS)
 def keep_embeddings(_store: Store, *, sessions: tuple[str, ...], vectors: Array) -> Output:
     return Output({"session": sessions, "embedding": vectors})

@@ -1,4 +1,4 @@
-"""The universal background model (UBM): training it by EM, and sessions' Baum-Welch statistics under it."""
+"""The universal background model (kinds.UBM): training it by EM, and sessions' Baum-Welch statistics under it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, fields
@@ -7,27 +7,20 @@ from functools import partial
 import numpy as np
 
 from supervox.arrays import Array, Rows
-from supervox.engine.base import Engine
-from supervox.engine.op import Job, Output, derived, op
-from supervox.engine.partition import runs
-from supervox.engine.progress import Bar
-from supervox.engine.sizes import BYTES_PER_SECOND, Cost, Sizes
+from supervox.engine import BYTES_PER_SECOND, Bar, Cost, Engine, Job, Output, Sizes, derived, op, runs
 from supervox.extractors.base import Sessions, Training
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import PassReport, grow, maximise, sample_size
-from supervox.models.gmm import Gmm, Moments
-from supervox.storage.overlap import overlapped
-from supervox.store.kinds import SAMPLE, STATISTICS, UBM
-from supervox.store.memory import kept
-from supervox.store.parts import Parts, Piece, read_index, rows_of, select
-from supervox.store.store import Digest, Store
+from supervox.models.gmm import Gmm, GmmStats
+from supervox.storage import overlapped
+from supervox.store import Digest, Parts, Piece, Store, kept, kinds, read_index, rows_of, select
 
 _TASK_FRAMES = 150_000, 2_000_000
 _MAX_READ = 100  # frames for each that is sampled; a large corpus gives only some of its parts
 
 
 def train_ubm(training: Training, ids: Collection[str]) -> Digest:
-    """Grow the UBM on a sample of these sessions' frames, then pass over all of them. Each pass is stored."""
+    """Grow the kinds.UBM on a sample of these sessions' frames, then pass over all of them. Each pass is stored."""
     on, design = training.on, training.design
     features = select(training.sessions.features.parts, ids)
     shared = {"frontend": design.frontend, "variance_floor": design.ubm.variance_floor, "seed": design.seed}
@@ -95,14 +88,14 @@ POSTERIORS_COST = Cost(
 )
 
 
-@op(SAMPLE, _SAMPLE_COST)
+@op(kinds.SAMPLE, _SAMPLE_COST)
 def sample_frames(store: Store, *, features: Parts, share: float, seed: list[int]) -> Output:
     rng = np.random.default_rng(seed)
     sessions = (frames for rows in rows_of(store, features) for frames in rows["features"])
     return Output({"features": np.concatenate([frames[rng.random(len(frames)) < share] for frames in sessions])})
 
 
-@op(UBM, _GROWTH_COST)
+@op(kinds.UBM, _GROWTH_COST)
 def grow_ubm(
     store: Store, *, sample: Digest, frontend: FrontEnd, components: int, variance_floor: float, seed: int
 ) -> Output:
@@ -111,7 +104,7 @@ def grow_ubm(
     return _output(*grow(frames, components, variance_floor, np.random.default_rng(seed)), passes=0)
 
 
-@op(UBM, _PASS_COST)
+@op(kinds.UBM, _PASS_COST)
 def em_pass(
     store: Store,
     *,
@@ -120,7 +113,7 @@ def em_pass(
     frontend: FrontEnd,
     variance_floor: float,
     seed: int,
-    moments: Moments,
+    moments: GmmStats,
 ) -> Output:
     history = store.read(previous, [member.name for member in fields(PassReport)])
     reports = [PassReport(*row) for row in zip(*history.values(), strict=True)]
@@ -129,12 +122,12 @@ def em_pass(
     return _output(gmm, [*reports, report], passes=store.header(previous).summary["passes"] + 1)
 
 
-@op(STATISTICS, POSTERIORS_COST)
+@op(kinds.STATISTICS, POSTERIORS_COST)
 def accumulate(store: Store, *, ubm: Digest | None, features: Piece) -> Output:
     return Output({"session": features.ids, **statistics_of(load_ubm(store, ubm), features.rows(store)["features"])})
 
 
-def _moments(store: Store, ubm: Digest, features: Parts) -> Moments:
+def _moments(store: Store, ubm: Digest, features: Parts) -> GmmStats:
     return load_ubm(store, ubm).moments(np.concatenate(rows["features"].tolist()) for rows in rows_of(store, features))
 
 

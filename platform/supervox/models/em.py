@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.models.gmm import Gmm, Moments
+from supervox.models.gmm import Gmm, GmmStats
 
 MIN_FRAMES_PER_GAUSSIAN = 50
 SAMPLE_FRAMES_PER_GAUSSIAN = 300
@@ -27,7 +27,7 @@ class PassReport:
     revived: int
 
 
-def maximise(gmm: Gmm, moments: Moments, variance_floor: float, rng: np.random.Generator) -> tuple[Gmm, PassReport]:
+def maximise(gmm: Gmm, moments: GmmStats, variance_floor: float, rng: np.random.Generator) -> tuple[Gmm, PassReport]:
     """Take the M-step. The variance floor is a fraction of each dimension's overall variance.
 
     A component that holds almost no frames is dropped, and a heavy one is split in its place.

@@ -21,7 +21,7 @@ _STEP_FRAMES = 1 << 14  # widened to float32 at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class GmmStats:
     """Baum-Welch statistics of orders zero to two, taken about the mixture's centre, in float64."""
 
     count: Array  # (components,)
@@ -29,8 +29,8 @@ class Moments:
     second: Array  # (components, dimensions)
     log_likelihood: float
 
-    def __add__(self, other: Self) -> "Moments":
-        return Moments(
+    def __add__(self, other: Self) -> "GmmStats":
+        return GmmStats(
             self.count + other.count,
             self.first + other.first,
             self.second + other.second,
@@ -49,11 +49,11 @@ class Gmm:
         """Return the overall mean. Frames are taken about it, so that an offset costs no precision."""
         return np.asarray(self.weights @ self.means, np.float32)
 
-    def moments(self, frames: Array | Iterable[Array]) -> Moments:
+    def moments(self, frames: Array | Iterable[Array]) -> GmmStats:
         """Take the E-step over frames of shape (frames, dimensions), or over blocks of them."""
         sums, log_likelihood = self._accumulate([frames] if isinstance(frames, np.ndarray) else frames, orders=2)
         first, second = np.hsplit(sums[:, 1:], 2)
-        return Moments(sums[:, 0], first, second, log_likelihood)
+        return GmmStats(sums[:, 0], first, second, log_likelihood)
 
     def statistics(self, frames: Array) -> tuple[Array, Array]:
         """Return the zeroth-order and the centred first-order Baum-Welch statistics of (frames, dimensions).

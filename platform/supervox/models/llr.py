@@ -19,13 +19,13 @@ _MODELS_AT_ONCE = 256
 _FRAMES_AT_ONCE = 16_384
 
 
-class Test(NamedTuple):
+class TopGaussians(NamedTuple):
     frames: Array  # (frames, dimensions)
     components: Array  # (frames, top), from `Gmm.top_components`
     log_posteriors: Array  # (frames, top)
 
 
-def likelihood_ratios(ubm: Gmm, models: Array, rows: Array, tests: Sequence[Test]) -> Array:
+def likelihood_ratios(ubm: Gmm, models: Array, rows: Array, tests: Sequence[TopGaussians]) -> Array:
     """Return the mean log ratio per frame, as (rows, tests), for those rows of `models`, which are KL supervectors.
 
     One frame's ratio is held within 2 ** -115 and 2 ** 115.
@@ -44,7 +44,7 @@ def likelihood_ratios(ubm: Gmm, models: Array, rows: Array, tests: Sequence[Test
     return np.asarray(sums / [len(test.frames) for test in tests], np.float32)
 
 
-def _sum_of_logs(ubm: Gmm, tables: Array, test: Test) -> Array:
+def _sum_of_logs(ubm: Gmm, tables: Array, test: TopGaussians) -> Array:
     sums = np.zeros((len(tables), LANES))
     steps = -(-len(test.frames) // _FRAMES_AT_ONCE)
     for frames, components, posteriors in zip(*(np.array_split(array, steps) for array in test), strict=True):

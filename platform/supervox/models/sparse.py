@@ -24,7 +24,7 @@ type Measure = Literal["residual", "share"]
 """This chooses the evidence for a class: see `fit` and `share`."""
 
 
-class Verdict(NamedTuple):
+class ClassScores(NamedTuple):
     evidence: Array  # (signals, classes)
     concentration: Array  # (signals,)
 
@@ -45,8 +45,8 @@ class Dictionary:
             return self.lasso.solve_by_screening(self.atoms, signals, products, self.starts)
         return self.lasso.solve(self.gram, products, self.starts)
 
-    def classify(self, signals: Array, enrolled: int, barred: Array | bool = False) -> Verdict:
-        """Judge the first `enrolled` classes. The others are background, and count only in the total L1 norm.
+    def classify(self, signals: Array, enrolled: int, barred: Array | bool = False) -> ClassScores:
+        """Evaluator the first `enrolled` classes. The others are background, and count only in the total L1 norm.
 
         Each of several identical atoms is credited with their whole weight, so identical classes tie.
         """
@@ -58,8 +58,8 @@ class Dictionary:
         else:
             found = fit(own, starts, self._within[: starts[-1], : starts[-1]], self.lasso.penalty)
         if enrolled == 1:  # the index would be 0 / 0
-            return Verdict(found, found[:, 0])
-        return Verdict(found, concentration(own.codes, starts, total))
+            return ClassScores(found, found[:, 0])
+        return ClassScores(found, concentration(own.codes, starts, total))
 
     @cached_property
     def _within(self) -> scipy.sparse.csr_array:

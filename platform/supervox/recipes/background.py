@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
+from supervox.corpus import STRANGER, UNKNOWN, Enrollee, Enrolment, Selection, sample, with_origins
 from supervox.corpus.audio.copies import copies_of
-from supervox.corpus.lists.enrolment import STRANGER, Enrollee, Enrolment
-from supervox.corpus.selection import UNKNOWN, Selection, sample, with_origins
 from supervox.errors import SupervoxError
 from supervox.recipes.design import Design, TrainingSelection
 

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, create_model, model_validator
 
+from supervox.corpus import DEFAULT_EMBEDDINGS, Selection
 from supervox.corpus.audio.augmentation import AugmentSettings, Variant
-from supervox.corpus.catalog import DEFAULT_EMBEDDINGS
-from supervox.corpus.selection import Selection
 from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.models.nap import PairRule
 from supervox.models.projection import ProjectionSettings
 from supervox.plugins import BACK_ENDS, EXTRACTORS, find_plugin
 from supervox.settings import Settings
-from supervox.storage.documents import validate
+from supervox.storage import validate
 
 if TYPE_CHECKING:
     from supervox.backends.base import BackEnd

@@ -14,8 +14,7 @@ import tomli_w
 from supervox.errors import SupervoxError, listing
 from supervox.recipes.recipe import Recipe
 from supervox.settings import as_list
-from supervox.storage.documents import merge, read_toml
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url, merge, read_toml
 
 MAX_VARIANTS = 100
 

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from supervox.corpus.selection import Selection, Where
+from supervox.corpus import Selection, Where
 from supervox.frontend.features import FrontEnd
 from supervox.recipes.design import Design, Input
 from supervox.scoring.calibration import QualityMeasures
 from supervox.settings import Settings
-from supervox.storage.documents import merge
+from supervox.storage import merge
 
 type Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 

@@ -7,9 +7,8 @@ import polars as pl
 import tomli_w
 
 from supervox.report.summaries import as_text, identification_tables, method_note, metrics_table
-from supervox.store.kinds import IMPOSTORS
-from supervox.store.schema import Kind
-from supervox.system.trained import TrainedSystem
+from supervox.store import Kind
+from supervox.system import TrainedSystem
 from supervox.training.publishing import Contents
 
 
@@ -17,7 +16,7 @@ def write_card(
     system: TrainedSystem,
     recipe: Mapping[str, Any],
     contents: Contents,
-    kinds: Collection[Kind],
+    written: Collection[Kind],
     metrics: Mapping[str, Any],
 ) -> str:
     sessions = system.sessions
@@ -28,7 +27,7 @@ def write_card(
         "Background session and speaker ids": contents.ids,
         "Digests of speaker ids and of audio, for leak checks": contents.digests,
         "Enrolled models, under their own ids": contents.models,
-        "Impostors, without which identification needs a given threshold": IMPOSTORS in kinds,
+        "Impostors, without which identification needs a given threshold": kinds.IMPOSTORS in written,
     }
     sections = {
         "Trained on": [
@@ -40,7 +39,7 @@ def write_card(
         ],
         "Contents": [
             "No audio, paths or credentials. Voice data is biometric, and this holds:",
-            *(f"- {text}" for text in sorted({kind.voice_data for kind in kinds}) if text),
+            *(f"- {text}" for text in sorted({kind.voice_data for kind in written}) if text),
             "- any UBMs, subspaces, projections and PLDA models, which are sums over all training speakers",
             *(f"{name}: {'included' if included else 'not included'}." for name, included in choices.items()),
         ],

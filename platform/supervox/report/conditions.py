@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
+from supervox.corpus import draws, text_of, with_speakers
 from supervox.corpus.lists.key import Chunk, Key
-from supervox.corpus.lists.protocol import with_speakers
-from supervox.corpus.selection import draws, text_of
 from supervox.errors import SupervoxError, listing
 from supervox.scoring.assessment import MAX_GROUPS
 
@@ -20,7 +19,7 @@ _UNKNOWN = "(empty)"
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
+class CatalogTables:
     """What a catalog adds to a key, if there is one."""
 
     sessions: pl.DataFrame | None = None
@@ -42,10 +41,10 @@ def columns_of(by: Sequence[str]) -> list[str]:
     return [column.strip().lower().replace("enroll.", _OF_MODEL) for option in by for column in option.split(",")]
 
 
-def find_speakers(key: Key, context: Context) -> Speakers:
+def find_speakers(key: Key, context: CatalogTables) -> Speakers:
     """Group trials for the bootstrap. A model's speaker is that of its targets or, if unknown, the model itself."""
     known = context.sessions is not None and "speaker" in context.sessions.columns
-    tests = of_tests(key.sessions, context, pl.col("speaker")) if known else key.sessions.clear(len(key.sessions))
+    tests = test_values(key.sessions, context, pl.col("speaker")) if known else key.sessions.clear(len(key.sessions))
     target_of = np.full(len(key.models), len(tests))
     rank = key.sessions.rank("ordinal").to_numpy().astype(np.int64) - 1  # so that the key's order does not choose
     for chunk in key.chunks():
@@ -66,7 +65,7 @@ def speakers_of_models(sessions: pl.DataFrame, enrolment: pl.DataFrame) -> pl.Da
     return spoken.group_by("model").agg(pl.when(named.n_unique() == 1).then(named.first())).sort("model")
 
 
-def split_by(key: Key, context: Context, by: str) -> Iterator[tuple[str, Array]]:
+def split_by(key: Key, context: CatalogTables, by: str) -> Iterator[tuple[str, Array]]:
     """Each combination of the columns' values that occurs, with a mask of its trials."""
     sources = [_source(key, context, column) for column in columns_of([by])]
     values = [column.unique().sort() for _, column in sources]
@@ -84,21 +83,21 @@ def split_by(key: Key, context: Context, by: str) -> Iterator[tuple[str, Array]]
         yield ", ".join(names[int(at)] for names, at in zip(values, places, strict=True)), condition == number
 
 
-def _source(key: Key, context: Context, column: str) -> tuple[str, pl.Series]:
+def _source(key: Key, context: CatalogTables, column: str) -> tuple[str, pl.Series]:
     """Which field of a chunk indexes a column's values, and those values."""
     if column in key.conditions.columns:
         return "conditions", key.conditions[column].replace("", _UNKNOWN)
     return values_of(key.models, key.sessions, context, column)
 
 
-def values_of(models: pl.Series, tests: pl.Series, context: Context, column: str) -> tuple[str, pl.Series]:
+def values_of(models: pl.Series, tests: pl.Series, context: CatalogTables, column: str) -> tuple[str, pl.Series]:
     """Whether a column of the catalog is the `models`' or the test `sessions`', and its value for each."""
     name = column.removeprefix(_OF_MODEL)
     if context.sessions is None or name not in context.sessions.columns:
         place = "the key. Name a catalog with --catalog" if context.sessions is None else "the key or the catalog"
         raise SupervoxError(f"There is no column {name} in {place}")
     if name == column:
-        return "sessions", of_tests(tests, context, text_of(name)).fill_null(_UNKNOWN)
+        return "sessions", test_values(tests, context, text_of(name)).fill_null(_UNKNOWN)
     enrolment = (
         pl.DataFrame(schema={"model": pl.String, "session": pl.String})
         if context.enrolment is None
@@ -112,7 +111,7 @@ def values_of(models: pl.Series, tests: pl.Series, context: Context, column: str
     return "models", models.replace_strict(joined["model"], joined["value"])
 
 
-def of_tests(tests: pl.Series, context: Context, value: pl.Expr) -> pl.Series:
+def test_values(tests: pl.Series, context: CatalogTables, value: pl.Expr) -> pl.Series:
     """The value of an expression over the catalog, as text, for each test session."""
     assert context.sessions is not None
     _require(tests, context.sessions["session"], "The catalog lacks these sessions of the key")

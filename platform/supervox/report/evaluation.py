@@ -9,16 +9,16 @@ import numpy as np
 from supervox.arrays import Array
 from supervox.corpus.lists.key import Key
 from supervox.errors import SupervoxError
-from supervox.report.conditions import Context, find_speakers, split_by
-from supervox.scoring.assessment import Assessment, Trials, assess, in_turn, interval
-from supervox.scoring.metrics import Cost
+from supervox.report.conditions import CatalogTables, find_speakers, split_by
+from supervox.scoring.assessment import Assessment, ScoredTrials, assess, interval, serial_total
+from supervox.scoring.metrics import DetectionCost
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     overall: Assessment
     by: dict[str, dict[str, Assessment | None]]  # None for a condition with one class
-    cost: Cost
+    cost: DetectionCost
     calibrated: bool
     resampled: str
 
@@ -36,10 +36,10 @@ class Evaluation:
         }
 
 
-class Judge:
+class Evaluator:
     """A key, with the costs and the speakers by which scores for it are judged."""
 
-    def __init__(self, key: Key, context: Context, cost: Cost) -> None:
+    def __init__(self, key: Key, context: CatalogTables, cost: DetectionCost) -> None:
         if not 0 < key.targets < len(key):
             raise SupervoxError(
                 f"The key has no {'non-target' if key.targets else 'target'} trial, and error rates need both kinds"
@@ -64,7 +64,7 @@ class Judge:
         both = [self._assess(scores, None, calibrated) for scores in (first, second)]
         figures = {}
         for name in both[0].figures:
-            differences = both[1].redrawn[name] - both[0].redrawn[name]
+            differences = both[1].bootstrap_samples[name] - both[0].bootstrap_samples[name]
             rarer_sign = min((differences <= 0).sum(), (differences >= 0).sum())
             testable = both[0].speakers > 1
             figures[name] = {
@@ -96,13 +96,13 @@ class Judge:
         return self._assess(scores, mask, calibrated) if 0 < targets < mask.sum() else None
 
     def _assess(self, scores: Array, mask: Array | None, calibrated: bool) -> Assessment:
-        def chunks() -> Iterator[Trials]:
+        def chunks() -> Iterator[ScoredTrials]:
             for chunk in self._key.chunks():
                 kept = np.s_[:] if mask is None else mask[chunk.span]
                 groups = self._speakers.of_model[chunk.models[kept]], self._speakers.of_test[chunk.sessions[kept]]
-                yield Trials(scores[chunk.span][kept], chunk.is_target[kept], *groups)
+                yield ScoredTrials(scores[chunk.span][kept], chunk.is_target[kept], *groups)
 
-        return assess(in_turn(chunks), self._speakers.count, self._cost, calibrated=calibrated)
+        return assess(serial_total(chunks), self._speakers.count, self._cost, calibrated=calibrated)
 
 
 def _figures(assessment: Assessment) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from supervox.arrays import Array
 from supervox.corpus.embeddings.kaldi_archive import write_archive
 from supervox.errors import SupervoxError, listing
 from supervox.report.score_files import to_zarr
-from supervox.storage.files import cause
+from supervox.storage import cause
 
 _CHUNK_CELLS = 1 << 22
 

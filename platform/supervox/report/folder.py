@@ -12,16 +12,16 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from supervox.errors import SupervoxError
-from supervox.recipes.loading import as_toml
+from supervox.recipes import as_toml
 from supervox.report import plots
 from supervox.report.evaluation import Evaluation
 from supervox.report.identification import decision_tables, decisions_dataset, judge_decisions
 from supervox.report.page import Section, identification_sections, run_page, score_sections, sweep_page
 from supervox.report.results import scores_dataset
-from supervox.report.run_files import ARTIFACTS, METRICS, MODELS, OWN, STORES, VARIANTS
+from supervox.report.run_files import ARTIFACTS, METRICS, MODELS, OUTPUT_FILES, STORES, VARIANTS
 from supervox.report.score_files import score_rows, write_csv, write_zarr
 from supervox.report.summaries import NAMES
-from supervox.storage.files import cause
+from supervox.storage import cause
 from supervox.store.dataset import open_dataset
 from supervox.training.experiment import Decisions, Outcome
 
@@ -81,9 +81,9 @@ class OutputFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".unfinished-") as temporary:
                 yield (draft := Path(temporary))
-                new = [name for name in OWN if (draft / name).exists()]
+                new = [name for name in OUTPUT_FILES if (draft / name).exists()]
                 # The file that marks the folder as ours is replaced, and never absent.
-                for name in reversed(OWN):
+                for name in reversed(OUTPUT_FILES):
                     if (self.path / name).exists() and name != new[0]:
                         (self.path / name).rename(draft / f"earlier-{name}")
                 for name in new:

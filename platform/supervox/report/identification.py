@@ -9,10 +9,10 @@ import polars as pl
 import xarray as xr
 
 from supervox.arrays import Array
-from supervox.corpus.lists.protocol import with_speakers
-from supervox.report.conditions import Context, of_tests, speakers_of_models
+from supervox.corpus import with_speakers
+from supervox.report.conditions import CatalogTables, speakers_of_models, test_values
 from supervox.scoring import open_set
-from supervox.scoring.assessment import MAX_GROUPS, Assessment, Trials, assess, in_turn
+from supervox.scoring.assessment import MAX_GROUPS, Assessment, ScoredTrials, assess, serial_total
 from supervox.scoring.metrics import SRE08
 from supervox.training.experiment import Decisions
 
@@ -50,7 +50,7 @@ def decision_tables(result: xr.Dataset) -> Iterator[tuple[str, pl.DataFrame]]:
 def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | None:
     """Return None unless the catalog names every model's speaker, and some probe's."""
     owners = speakers_of_models(sessions, decisions.protocol.enrolment)
-    probes = of_tests(decisions.protocol.tests, Context(with_speakers(sessions)), pl.col("speaker"))
+    probes = test_values(decisions.protocol.tests, CatalogTables(with_speakers(sessions)), pl.col("speaker"))
     if owners["speaker"].has_nulls() or probes.is_null().all():
         return None
     labelled = probes.is_not_null().to_numpy()
@@ -78,8 +78,8 @@ def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | No
 
     groups = min(probes.n_unique(), MAX_GROUPS)
     group = (probes.rank("dense").to_numpy().astype(np.int64) - 1) % groups
-    trials = Trials(scores, known, group, np.full(len(group), groups))
-    detection = assess(in_turn(lambda: [trials]), groups, SRE08, calibrated=False)
+    trials = ScoredTrials(scores, known, group, np.full(len(group), groups))
+    detection = assess(serial_total(lambda: [trials]), groups, SRE08, calibrated=False)
     outcomes = scores[known], matches[known, 0], scores[~known]
     curve = open_set.identification_curve(*outcomes)
     figures = {"eer": detection.figures["eer"], "ir_eer": open_set.rate_at_equal_errors(*outcomes)}

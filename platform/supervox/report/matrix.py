@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.corpus.selection import draws
-from supervox.engine.base import Engine
-from supervox.report.conditions import Context, columns_of, of_tests, speakers_of_models, values_of
+from supervox.corpus import draws
+from supervox.engine import Engine
+from supervox.report.conditions import CatalogTables, columns_of, speakers_of_models, test_values, values_of
 from supervox.report.evaluation import Evaluation
 from supervox.report.tile_sums import LabelledTile, over_tiles
 from supervox.scoring.assessment import MAX_GROUPS, Assessment, assess
@@ -26,13 +26,13 @@ class _Axis:
 
 
 def evaluate_matrix(
-    on: Engine, scores: Scores, context: Context, by: Sequence[str], *, calibrated: bool
+    on: Engine, scores: Scores, context: CatalogTables, by: Sequence[str], *, calibrated: bool
 ) -> Evaluation | None:
     """Models and tests of unknown speakers are left out. The result is None unless there are trials of both kinds."""
     if context.sessions is None or "speaker" not in context.sessions.columns:
         return None
     owners, ids = speakers_of_models(context.sessions, scores.protocol.enrolment), scores.protocol.tests
-    spoken = of_tests(ids, context, pl.col("speaker"))
+    spoken = test_values(ids, context, pl.col("speaker"))
     names = pl.concat([owners["speaker"], spoken.alias("speaker")]).drop_nulls().unique()
     numbers = draws(names, 0).rank("ordinal").cast(pl.Int64) - 1
     models, tests = (
@@ -62,7 +62,7 @@ def evaluate_matrix(
     return Evaluation(overall, parts, SRE08, calibrated, "speakers")
 
 
-def _split(models: _Axis, tests: _Axis, context: Context, by: str) -> Iterator[tuple[str, Array, Array]]:
+def _split(models: _Axis, tests: _Axis, context: CatalogTables, by: str) -> Iterator[tuple[str, Array, Array]]:
     """Yield each combination of the columns' values, with -1 as the speaker of the models and tests outside it."""
     sources = [values_of(models.ids, tests.ids, context, column) for column in columns_of([by])]
     for chosen in product(*(values.unique().sort() for _, values in sources)):

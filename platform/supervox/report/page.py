@@ -12,10 +12,10 @@ import polars as pl
 import xarray as xr
 from matplotlib.figure import Figure
 
-from supervox.corpus.lists.leaks import Audit
-from supervox.engine.progress import Bar
+from supervox.corpus import Audit
+from supervox.engine import Bar
 from supervox.errors import MAX_NAMES
-from supervox.recipes.loading import as_toml
+from supervox.recipes import as_toml
 from supervox.report import plots
 from supervox.report.evaluation import Evaluation
 from supervox.report.identification import Judged

@@ -9,7 +9,7 @@ from datetime import timedelta
 import rich.console
 import rich.progress
 
-from supervox.engine.progress import Bar, Progress
+from supervox.engine import Bar, Progress
 
 _SECONDS_BETWEEN_LINES = 10
 

@@ -7,13 +7,13 @@ import xarray as xr
 
 from supervox.arrays import Array
 from supervox.corpus.lists.key import MAX_COMBINATIONS, Key
-from supervox.corpus.tables.reading import FILE, ROW
-from supervox.report.conditions import Context
-from supervox.report.evaluation import Evaluation, Judge
+from supervox.corpus.tables.table import FILE, ROW
+from supervox.report.conditions import CatalogTables
+from supervox.report.evaluation import Evaluation, Evaluator
 from supervox.report.matrix import evaluate_matrix
 from supervox.scoring.metrics import SRE08
+from supervox.store import Store
 from supervox.store.dataset import open_dataset
-from supervox.store.store import Store
 from supervox.training.experiment import Outcome, Scores
 
 _MAX_VALUES = 10  # of a column that is reported by unasked
@@ -32,7 +32,7 @@ def evaluate_run(outcome: Outcome) -> Evaluation | None:
     """Return None unless trials were scored, with both labels among them. A large matrix needs the run's workers."""
     if (scores := outcome.scores) is None:
         return None
-    context = Context(outcome.catalog.sessions, scores.protocol.enrolment)
+    context = CatalogTables(outcome.catalog.sessions, scores.protocol.enrolment)
     calibrated = outcome.system.calibration is not None
     if (trials := scores.protocol.trials) is None:
         return evaluate_matrix(outcome.engine, scores, context, _conditions(outcome, scores), calibrated=calibrated)
@@ -42,7 +42,7 @@ def evaluate_run(outcome: Outcome) -> Evaluation | None:
     key = Key([trials], flags)
     aligned, _ = key.align([trials.select("model", "session", score=scores.listed)], "The run")
     by = [*flags, *_conditions(outcome, scores, flags)]
-    return Judge(key, context, SRE08).evaluate(aligned, by, calibrated=calibrated)
+    return Evaluator(key, context, SRE08).evaluate(aligned, by, calibrated=calibrated)
 
 
 def _flags(trials: pl.DataFrame) -> list[str]:

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from supervox.errors import SupervoxError, listing
-from supervox.storage.files import Url
+from supervox.storage import Url
 
 ARTIFACTS = "artifacts.json"
 STORES = "stores.json"
 VARIANTS = "variants.json"
 METRICS = "metrics.json"
 MODELS = "models.json"
-OWN = (
+OUTPUT_FILES = (
     ARTIFACTS, VARIANTS, "resolved-recipe.toml", "scores.zarr", "scores.csv", METRICS,
     "report.html", "det.pdf", "det.png", "skipped_sessions.csv", "skipped_trials.csv", "sweep.csv",
     "decisions.csv", "candidates.csv", STORES, MODELS,
@@ -28,7 +28,9 @@ def claim_folder(out: Url) -> Path:
     nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise SupervoxError(f"Cannot write to {path}: {nearest} is not a writable folder")
-    if not (named_urls(path) or sweep_metrics(path)) and (foreign := [name for name in OWN if (path / name).exists()]):
+    if not (named_urls(path) or sweep_metrics(path)) and (
+        foreign := [name for name in OUTPUT_FILES if (path / name).exists()]
+    ):
         raise SupervoxError(f"{path} holds {listing(foreign)}, which supervox did not write. Choose another --out")
     return path
 

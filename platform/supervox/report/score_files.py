@@ -12,9 +12,9 @@ import xarray as xr
 from zarr.codecs import ZstdCodec
 
 from supervox.corpus.lists.trial_files import read_trials
-from supervox.corpus.tables.reading import with_formula_guard
+from supervox.corpus.tables.table import with_formula_guard
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url
 
 _CHUNK_TRIALS = 1 << 20
 _CHUNK_SIDE = 1024

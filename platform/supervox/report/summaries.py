@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-type Table = list[list[str]]
+type TextTable = list[list[str]]
 """A header, then rows."""
 
 NAMES = {"eer": "EER %", "min_dcf": "minDCF", "act_dcf": "actDCF", "cllr": "Cllr", "min_cllr": "minCllr"}
@@ -18,7 +18,7 @@ _OPEN_SET = {
 }
 
 
-def metrics_table(rows: Mapping[str, Mapping[str, Any] | None], first_column: str) -> Table:
+def metrics_table(rows: Mapping[str, Mapping[str, Any] | None], first_column: str) -> TextTable:
     """A row for each set of figures, such as those of metrics.json or of a condition in it."""
     names = [name for name in NAMES if any(name in (figures or {}) for figures in rows.values())]
     table = [[first_column, *(NAMES[name] for name in names), "targets", "non-targets"]]
@@ -34,13 +34,13 @@ def metrics_table(rows: Mapping[str, Mapping[str, Any] | None], first_column: st
     return table
 
 
-def evaluation_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
+def evaluation_tables(metrics: Mapping[str, Any]) -> Iterator[TextTable]:
     yield metrics_table({"all": metrics}, "trials")
     for name, groups in metrics["by"].items():
         yield metrics_table(groups, name)
 
 
-def sweep_tables(variants: Mapping[str, Mapping[str, Any]]) -> Iterator[Table]:
+def sweep_tables(variants: Mapping[str, Mapping[str, Any]]) -> Iterator[TextTable]:
     """A table of the variants on all trials, then tables of their EER in each condition."""
     yield metrics_table(variants, "variant")
     for name, groups in next(iter(variants.values()))["by"].items():
@@ -54,7 +54,7 @@ def sweep_tables(variants: Mapping[str, Mapping[str, Any]]) -> Iterator[Table]:
         yield [[f"EER % by {name}", *groups], *rows]
 
 
-def comparison_tables(comparison: Mapping[str, Any]) -> Iterator[Table]:
+def comparison_tables(comparison: Mapping[str, Any]) -> Iterator[TextTable]:
     rows = [
         [
             NAMES[name],
@@ -77,7 +77,7 @@ def comparison_tables(comparison: Mapping[str, Any]) -> Iterator[Table]:
     yield [["errors at each one's EER", "both", "only first", "only second", "shared"], *rows]
 
 
-def identification_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
+def identification_tables(metrics: Mapping[str, Any]) -> Iterator[TextTable]:
     """The main figures, then the rates by rank and by false alarms."""
     figures = {**metrics, **metrics["at_threshold"]}
     rows = [
@@ -95,7 +95,7 @@ def identification_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
         ]
 
 
-def plan_table(steps: Sequence[Mapping[str, Any]]) -> Table:
+def plan_table(steps: Sequence[Mapping[str, Any]]) -> TextTable:
     total = {name: (max if name == "memory" else sum)(step[name] for step in steps) for name in list(steps[0])[1:]}
     rows = [
         [
@@ -131,13 +131,13 @@ def method_note(result: Mapping[str, Any]) -> str:
     )
 
 
-def as_text(table: Table) -> str:
+def as_text(table: TextTable) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in table)
     return "\n".join("  ".join(line).rstrip() for line in lines)
 
 
-def as_html(table: Table, caption: str) -> str:
+def as_html(table: TextTable, caption: str) -> str:
     """The table and its caption, for a notebook to show."""
     rows = (
         "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.engine.base import Engine
-from supervox.engine.partition import runs
-from supervox.scoring.assessment import Trials, in_turn
-from supervox.store.store import Digest, Store
+from supervox.engine import Engine, runs
+from supervox.scoring.assessment import ScoredTrials, serial_total
+from supervox.store import Digest, Store
 
 _TASK_TRIALS = 4_000_000, 50_000_000
 
@@ -27,10 +26,10 @@ class LabelledTile:
     def size(self) -> int:
         return int((self.model_speakers >= 0).sum() * (self.test_speakers >= 0).sum())
 
-    def trials(self, store: Store) -> Trials:
+    def trials(self, store: Store) -> ScoredTrials:
         rows, columns = self.model_speakers >= 0, self.test_speakers >= 0
         models, tests = self.model_speakers[rows], self.test_speakers[columns]
-        return Trials(
+        return ScoredTrials(
             store.read(self.scores, ["score"])["score"][np.ix_(rows, columns)].ravel(),
             np.equal.outer(models, tests).ravel(),
             np.repeat(models % self.groups, len(tests)),
@@ -38,7 +37,7 @@ class LabelledTile:
         )
 
 
-def over_tiles(on: Engine, tiles: Sequence[LabelledTile], measure: Callable[[Trials], Any]) -> Any:
+def over_tiles(on: Engine, tiles: Sequence[LabelledTile], measure: Callable[[ScoredTrials], Any]) -> Any:
     """Return the sum of `measure` over the tiles. One task's worth is not worth a worker."""
     calls = [partial(_total, on.store, task, measure) for task in runs(tiles, lambda tile: tile.size, *_TASK_TRIALS)]
     if len(calls) == 1:
@@ -46,5 +45,5 @@ def over_tiles(on: Engine, tiles: Sequence[LabelledTile], measure: Callable[[Tri
     return on.fetch(on.reduce(calls, on.begin("evaluation", len(calls)).advance))
 
 
-def _total(store: Store, tiles: Sequence[LabelledTile], measure: Callable[[Trials], Any]) -> Any:
-    return in_turn(lambda: (tile.trials(store) for tile in tiles))(measure)
+def _total(store: Store, tiles: Sequence[LabelledTile], measure: Callable[[ScoredTrials], Any]) -> Any:
+    return serial_total(lambda: (tile.trials(store) for tile in tiles))(measure)

@@ -1,6 +1,6 @@
 """All the figures for one set of trials, with a bootstrap over speakers, from chunks of trials.
 
-Trials of one speaker are not independent, so the bootstrap resamples speakers. It works on each
+ScoredTrials of one speaker are not independent, so the bootstrap resamples speakers. It works on each
 speaker's counts in a few hundred score bins, so its cost does not grow with the trials.
 """
 
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.scoring.metrics import Cost, Roc, cllr_terms, count_under
+from supervox.scoring.metrics import DetectionCost, Roc, cllr_terms, count_under
 
 MAX_GROUPS = 2048
 """More speakers than this are resampled in groups, which estimates the same variance."""
@@ -24,7 +24,7 @@ _HISTOGRAM_BINS = 400
 _NONTARGETS_BY_MODEL, _TARGETS, _NONTARGETS_BY_TEST = range(3)
 
 
-class Trials(NamedTuple):
+class ScoredTrials(NamedTuple):
     scores: Array
     is_target: Array
     model_group: Array  # the speaker, as a number under `groups`
@@ -35,7 +35,7 @@ class Trials(NamedTuple):
 class Assessment:
     counts: tuple[int, int]  # non-targets, targets
     figures: dict[str, float]
-    redrawn: dict[str, Array]
+    bootstrap_samples: dict[str, Array]
     """This holds each figure in each bootstrap sample. The same trials get the same samples."""
     roc: Roc
     points: dict[str, tuple[float, float]]  # operating points, as (false alarms, misses)
@@ -43,7 +43,7 @@ class Assessment:
     speakers: int
 
     def interval(self, name: str) -> list[float] | None:
-        return interval(self.redrawn[name]) if self.speakers > 1 else None
+        return interval(self.bootstrap_samples[name]) if self.speakers > 1 else None
 
 
 def interval(samples: Array) -> list[float]:
@@ -51,15 +51,15 @@ def interval(samples: Array) -> list[float]:
     return [float(end) for end in np.percentile(samples, [2.5, 97.5])]
 
 
-type Total = Callable[[Callable[[Trials], Any]], Any]
+type Total = Callable[[Callable[[ScoredTrials], Any]], Any]
 """This adds up a function's results over all chunks of the trials, wherever those are."""
 
 
-def in_turn(chunks: Callable[[], Iterable[Trials]]) -> Total:
+def serial_total(chunks: Callable[[], Iterable[ScoredTrials]]) -> Total:
     return lambda measure: reduce(operator.add, map(measure, chunks()))
 
 
-def assess(total: Total, groups: int, cost: Cost, *, calibrated: bool) -> Assessment:
+def assess(total: Total, groups: int, cost: DetectionCost, *, calibrated: bool) -> Assessment:
     """Compute EER, DCF and Cllr with their bootstrap, in three passes that keep only target scores and counts."""
     targets, spans = (np.concatenate(parts) for parts in zip(*total(_targets_and_span), strict=True))
     levels, ties = np.unique(targets, return_counts=True)
@@ -88,7 +88,7 @@ def assess(total: Total, groups: int, cost: Cost, *, calibrated: bool) -> Assess
     return Assessment(
         counts=(int(counted.histogram[0].sum()), len(targets)),
         figures={name: float(value) for name, value in figures(roc, *totals).items()},
-        redrawn=figures(_binned(edges, *samples), *samples),
+        bootstrap_samples=figures(_binned(edges, *samples), *samples),
         roc=roc,
         points=points,
         histogram=(uniform, counted.histogram),
@@ -96,12 +96,12 @@ def assess(total: Total, groups: int, cost: Cost, *, calibrated: bool) -> Assess
     )
 
 
-def _targets_and_span(chunk: Trials) -> list[tuple[Array, Array]]:
+def _targets_and_span(chunk: ScoredTrials) -> list[tuple[Array, Array]]:
     ends = [chunk.scores.argmin(), chunk.scores.argmax()] if len(chunk.scores) else []
     return [(chunk.scores[chunk.is_target], chunk.scores[ends])]
 
 
-def _nontargets_under(levels: Array, chunk: Trials) -> Array:
+def _nontargets_under(levels: Array, chunk: ScoredTrials) -> Array:
     return count_under(levels, chunk.scores[~chunk.is_target])
 
 
@@ -115,7 +115,7 @@ class _Counts:
         return _Counts(self.tables + other.tables, self.histogram + other.histogram)
 
 
-def _count(groups: int, edges: Array, uniform: Array, chunk: Trials) -> _Counts:
+def _count(groups: int, edges: Array, uniform: Array, chunk: ScoredTrials) -> _Counts:
     counts = _Counts(np.zeros((3, groups + 1, len(edges) + 2)), np.zeros((2, _HISTOGRAM_BINS), np.int64))
     for is_target, histogram in zip((False, True), counts.histogram, strict=True):
         chosen = chunk.is_target == is_target

@@ -14,14 +14,14 @@ from supervox.errors import SupervoxError, listing
 
 
 @dataclass(frozen=True)
-class Cost:
+class DetectionCost:
     name: str
     miss: float
     false_alarm: float
     target_prior: float
 
     @classmethod
-    def named(cls, text: str) -> "Cost":
+    def named(cls, text: str) -> "DetectionCost":
         """Parse a name from `COSTS`, or "MISS,FALSE_ALARM,PRIOR"."""
         if (name := text.strip().lower()) in COSTS:
             return COSTS[name]
@@ -47,8 +47,10 @@ class Cost:
         return (per_miss * misses + per_false_alarm * false_alarms) / min(per_miss, per_false_alarm)
 
 
-SRE08 = Cost("sre08", miss=10, false_alarm=1, target_prior=0.01)
-COSTS = {cost.name: cost for cost in (SRE08, Cost("sre10", 1, 1, 0.001), Cost("voxceleb", 1, 1, 0.01))}
+SRE08 = DetectionCost("sre08", miss=10, false_alarm=1, target_prior=0.01)
+COSTS = {
+    cost.name: cost for cost in (SRE08, DetectionCost("sre10", 1, 1, 0.001), DetectionCost("voxceleb", 1, 1, 0.01))
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,7 @@ class Roc:
     def equal_error_threshold(self) -> float:
         return float(np.r_[-np.inf, self.edges, np.inf][abs(self.misses - self.false_alarms).argmin()])
 
-    def costs(self, cost: Cost) -> Array:
+    def costs(self, cost: DetectionCost) -> Array:
         return cost.normalised(self.misses, self.false_alarms)
 
     def cllr(self) -> Array:

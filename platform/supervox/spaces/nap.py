@@ -1,4 +1,4 @@
-"""Training nuisance attribute projection (NAP). Each round of the search is two reductions over the background.
+"""Training nuisance attribute projection (kinds.NAP). Each round of the search is two reductions over the background.
 
 A background whose vectors fit one worker is searched there, in one task.
 """
@@ -14,20 +14,15 @@ import polars as pl
 
 from supervox import devices
 from supervox.arrays import Array
-from supervox.corpus.selection import require_columns, text_of
-from supervox.corpus.tables.reading import refuse
-from supervox.engine.op import Job, Output, derived, op
-from supervox.engine.partition import runs
-from supervox.engine.progress import Bar
-from supervox.engine.sizes import Cost, Sizes
+from supervox.corpus import require_columns, text_of
+from supervox.corpus.tables.table import refuse
+from supervox.engine import Bar, Cost, Job, Output, Sizes, derived, op, runs
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Extractor, Training
+from supervox.extractors import Extractor, Training
 from supervox.models.nap import PairWeights, Search, search_whole
-from supervox.recipes.background import Background
+from supervox.recipes import Background
 from supervox.spaces.space import load_space, write_space
-from supervox.store.kinds import NAP
-from supervox.store.parts import Blocks, Parts, ids_of
-from supervox.store.store import Digest, Store
+from supervox.store import Blocks, Digest, Parts, Store, ids_of, kinds
 
 _MAX_WHOLE_BYTES = 200 << 20
 _TASK_SESSIONS = 300, 2000
@@ -109,12 +104,12 @@ _COST = Cost(
 )
 
 
-@op(NAP, _COST, version=3)
+@op(kinds.NAP, _COST, version=3)
 def find_nuisance(
     _store: Store, *, statistics: Digest, pairs: PairWeights, space: Digest, rank: int, seed: int, search: Search
 ) -> Output:
     if not search.settled:
-        raise SupervoxError("The search for NAP's directions did not settle. Give weight -1 to fewer pairs")
+        raise SupervoxError("The search for kinds.NAP's directions did not settle. Give weight -1 to fewer pairs")
     directions, eigenvalues = search.solution()
     if len(directions) < rank:
         raise SupervoxError(

@@ -9,17 +9,13 @@ from typing import Any
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.engine.op import Job, Output, derived, op
-from supervox.engine.partition import runs
-from supervox.engine.progress import Bar
+from supervox.engine import Bar, Job, Output, derived, op, runs
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Extractor, Training
+from supervox.extractors import Extractor, Training
 from supervox.models.projection import Projection, ProjectionSettings
 from supervox.models.scatter import Scatter
 from supervox.spaces.space import load_space
-from supervox.store.kinds import PROJECTION
-from supervox.store.parts import Blocks, Parts, ids_of
-from supervox.store.store import Digest, Store
+from supervox.store import Blocks, Digest, Parts, Store, ids_of, kinds
 
 _TASK_SESSIONS = 20_000, 200_000
 _STEP_SESSIONS = 4096
@@ -53,13 +49,13 @@ def require_spread(scatter: Scatter, *, within_speakers: bool) -> Scatter:
     return scatter
 
 
-@op(PROJECTION)
+@op(kinds.PROJECTION)
 def fit_projection(_store: Store, /, *, projection: ProjectionSettings, scatter: Scatter, **_points: Any) -> Output:
     varied = require_spread(scatter, within_speakers=projection.needs_speakers)
     return Output(asdict(Projection.fit(varied, projection)))
 
 
-@op(PROJECTION)
+@op(kinds.PROJECTION)
 def recentre(store: Store, /, *, projection: Digest, scatter: Scatter, **_points: Any) -> Output:
     return Output(store.read(projection) | {"mean": scatter.mean})
 

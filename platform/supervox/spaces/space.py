@@ -6,26 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from supervox.arrays import Array, Rows
-from supervox.corpus.lists.enrolment import Enrolment
-from supervox.engine.base import Engine
-from supervox.engine.enrolment import ModelSessions, map_models
-from supervox.engine.op import Output, node_op, op
-from supervox.engine.sizes import Cost
+from supervox.corpus import Enrolment
+from supervox.engine import Cost, Engine, ModelSessions, Output, map_models, node_op, op
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Encoding, Training
+from supervox.extractors import Encoding, Training
 from supervox.extractors.ubm import load_ubm
 from supervox.models.gmm import Gmm
 from supervox.models.nap import project_out
 from supervox.models.projection import Projection
 from supervox.models.supervectors import supervectors, unit_length
-from supervox.recipes.design import OutsideEmbeddings, SupervectorSettings
-from supervox.store.kinds import ADAPTED_MODELS, EMBEDDING_SPACE, SPACE, VECTORS
-from supervox.store.memory import kept
-from supervox.store.parts import Blocks, Parts, ids_of
-from supervox.store.store import Digest, Store
+from supervox.recipes import OutsideEmbeddings, SupervectorSettings
+from supervox.store import Blocks, Digest, Parts, Store, ids_of, kept, kinds
 
-_space_node = node_op("space_node", SPACE)
-_embedding_space_node = node_op("embedding_space_node", EMBEDDING_SPACE)
+_space_node = node_op("space_node", kinds.SPACE)
+_embedding_space_node = node_op("embedding_space_node", kinds.EMBEDDING_SPACE)
 
 
 class Space(ABC):
@@ -133,7 +127,7 @@ def load_space(store: Store, digest: Digest) -> Space:
     header = store.header(digest)
     parents, settings = header.parents, header.settings
     nap = store.read(parents["nap"])["direction"] if "nap" in parents else None
-    if header.kind is SPACE:
+    if header.kind is kinds.SPACE:
         return SupervectorSpace(SupervectorSettings(**settings["supervectors"]), load_ubm(store, parents["ubm"]), nap)
     projection = Projection(**store.read(parents["projection"])) if "projection" in parents else None
     return EmbeddingSpace(settings["width"], nap, projection, settings["unit_length"])
@@ -159,13 +153,13 @@ POINTS_COST = Cost(
 MODELS_COST = Cost(rows="enrolment", seconds=POINTS_COST.seconds)
 
 
-@op(VECTORS, POINTS_COST)
+@op(kinds.VECTORS, POINTS_COST)
 def embed(store: Store, *, space: Digest, statistics: Parts) -> Output:
     vectors = list(map(load_space(store, space).vectors, Blocks(store, statistics)))
     return Output({"session": ids_of(statistics), "vector": np.concatenate(vectors)})
 
 
-@op(ADAPTED_MODELS, MODELS_COST)
+@op(kinds.ADAPTED_MODELS, MODELS_COST)
 def adapt(store: Store, *, space: Digest, enrolment: Enrolment, statistics: Parts) -> Output:
     models = ModelSessions(store, enrolment, statistics)
     return models.output({"vector": load_space(store, space).model_vectors(models)})

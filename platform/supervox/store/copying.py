@@ -4,13 +4,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location
-from supervox.storage.overlap import overlapped
+from supervox.storage import Location, overlapped
 from supervox.store.encoding import ROOT
 from supervox.store.lineage import ancestry
 from supervox.store.package import CARD, POINTER, Package, draft, find_package, is_zip, pointer_to, write_zip
 from supervox.store.store import Digest, Store
-from supervox.store.verifying import faults_of
+from supervox.store.verification import faults_of
 
 
 class Copied(NamedTuple):

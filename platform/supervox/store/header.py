@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location
+from supervox.storage import Location
 from supervox.store.encoding import ROOT, chunk_count, chunk_names
 from supervox.store.kinds import KINDS, find_kind
 from supervox.store.schema import Kind

@@ -11,8 +11,7 @@ from functools import cached_property
 from typing import Self
 
 from supervox.errors import SupervoxError
-from supervox.storage.files import Entry, cause
-from supervox.storage.overlap import overlapped
+from supervox.storage import Entry, cause, overlapped
 from supervox.store.encoding import ROOT
 from supervox.store.store import Digest, Store
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from graphlib import TopologicalSorter
 
-from supervox.storage.overlap import overlapped
+from supervox.storage import overlapped
 from supervox.store.kinds import INDEX
 from supervox.store.store import Digest, Store
 

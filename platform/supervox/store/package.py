@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location, cause
+from supervox.storage import Location, cause
 from supervox.store.store import Digest, Store
 
 POINTER = "supervox.json"

@@ -14,8 +14,7 @@ from typing import Any
 from supervox.arrays import Array
 from supervox.errors import SupervoxError
 from supervox.hashing import sha256
-from supervox.storage.files import Location, Url, cause
-from supervox.storage.overlap import ahead, overlapped
+from supervox.storage import Location, Url, ahead, cause, overlapped
 from supervox.store import cache
 from supervox.store.encoding import ROOT, chunk_names, decode, encode
 from supervox.store.header import FORMAT, Digest, Header, read_header
@@ -31,7 +30,7 @@ class Store:
     others: tuple[Location, ...] = ()
     """Stores that are read for artifacts which this one lacks, and never written."""
     sources: tuple[Location, ...] = ()
-    """Likewise, but their records are trusted too, so that what they have computed is not computed again."""
+    """Such stores whose records are trusted too, so that what they have computed is not computed again."""
     visit: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Scopes the cache, so that each run checks for itself what is stored."""
 

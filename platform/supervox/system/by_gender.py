@@ -7,15 +7,12 @@ from statistics import fmean
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
+from supervox.engine import Engine, Output, op
 from supervox.errors import SupervoxError, listing
 from supervox.extractors.ubm import load_ubm
-from supervox.recipes.design import Input
+from supervox.recipes import Input
 from supervox.scoring.gender import gender_llr
-from supervox.store.kinds import GENDER_GAPS
-from supervox.store.parts import Piece, ids_of, rows_of, select
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Piece, Store, ids_of, kinds, rows_of, select
 from supervox.system.node import Fork
 from supervox.system.table import Branch, Corpus, Table
 
@@ -58,7 +55,7 @@ class GenderDetector:
         return replace(table, gender_llrs=np.array([fmean(map(llr_of.__getitem__, row)) for row in table.sessions]))
 
 
-@op(GENDER_GAPS)
+@op(kinds.GENDER_GAPS)
 def compare_genders(store: Store, *, female: Digest, male: Digest, features: Piece) -> Output:
     ubms = load_ubm(store, female), load_ubm(store, male)
     llrs = [gender_llr(*ubms, frames) for frames in features.rows(store)["features"]]

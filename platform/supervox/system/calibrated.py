@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.engine.base import Engine
-from supervox.engine.tiles import Tile
-from supervox.recipes.design import Input
-from supervox.recipes.recipe import Recipe
-from supervox.store.store import Digest
+from supervox.engine import Engine, Tile
+from supervox.recipes import Input, Recipe
+from supervox.store import Digest
 from supervox.system.fused import Fused
 from supervox.system.grid import onto_one_grid
 from supervox.system.node import Node

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from supervox.arrays import Rows, concatenate, take
-from supervox.engine.base import index_job
+from supervox.engine import index_job
 from supervox.errors import SupervoxError
-from supervox.store.kinds import GALLERY, KINDS
-from supervox.store.parts import Parts, Piece, read_index
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Parts, Piece, Store, kinds, read_index
 from supervox.system.table import Branch, Table
 
 type Layers = dict[str, Rows]
@@ -72,13 +70,13 @@ def write_gallery_node(
     parents = {branch.role: index_job(parts).write(store) for branch, parts in rows.items()}
     summary = {"system": origin, "facts": list(map(_metadata, models.values()))}
     return store.put(
-        GALLERY, {"model": np.array(list(models), object)}, _BARE | {"parents": parents, "summary": summary}
+        kinds.GALLERY, {"model": np.array(list(models), object)}, _BARE | {"parents": parents, "summary": summary}
     )
 
 
 def read_gallery(store: Store, digest: Digest, origin: str) -> dict[str, SpeakerModel]:
     header = store.header(digest)
-    if header.kind is not GALLERY:
+    if header.kind is not kinds.GALLERY:
         raise SupervoxError(f"{store.location} holds {header.kind.name}, not a gallery")
     if (theirs := header.summary["system"]) != origin:
         raise SupervoxError(f"That gallery was enrolled with the system {theirs}, and this is {origin}")
@@ -108,5 +106,5 @@ def _read_layers(store: Store, rows: Mapping[Branch, Parts], models: Mapping[str
 def _put(store: Store, ids: tuple[str, ...], models: Sequence[Layers]) -> Piece:
     named = {"model": np.array(ids, object)}
     layers = (concatenate(model[kind] for model in models) | named for kind in models[0])
-    part, *additions = (store.put(KINDS[kind], rows, _BARE) for kind, rows in zip(models[0], layers, strict=True))
+    part, *additions = (store.put(kinds.KINDS[kind], rows, _BARE) for kind, rows in zip(models[0], layers, strict=True))
     return Piece(part, ids, tuple(additions))

@@ -7,14 +7,9 @@ from itertools import product
 import numpy as np
 
 from supervox.arrays import Array, Pairs, Rows, take
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
-from supervox.engine.sizes import Cost, Work
-from supervox.engine.tiles import Tile, lay_out, listed_output
+from supervox.engine import Cost, Engine, Output, Tile, Work, lay_out, listed_output, op
 from supervox.scoring.calibration import Calibration, QualityMeasures
-from supervox.store.kinds import LISTED_SCORES, SCORE_MATRIX
-from supervox.store.memory import kept
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Store, kept, kinds
 from supervox.system.table import Table, Trials
 
 _TILE_MODELS, _TILE_TESTS = 256, 2048
@@ -63,7 +58,7 @@ def _matrix_shape(work: Work) -> dict[str, int]:
     return {"model": len(work.arguments["models"]["id"]), "session": len(work.arguments["tests"]["id"])}
 
 
-@op(SCORE_MATRIX, Cost(dimensions=_matrix_shape))
+@op(kinds.SCORE_MATRIX, Cost(dimensions=_matrix_shape))
 def fuse_matrix(
     store: Store, *, calibration: Digest | None, tiles: list[list[Digest]], models: Rows, tests: Rows
 ) -> Output:
@@ -72,7 +67,7 @@ def fuse_matrix(
     return Output({"model": models["id"], "session": tests["id"], "score": scores.reshape(shape)})
 
 
-@op(LISTED_SCORES, Cost(dimensions=lambda work: {"trial": work.arguments["pairs"].shape[1]}))
+@op(kinds.LISTED_SCORES, Cost(dimensions=lambda work: {"trial": work.arguments["pairs"].shape[1]}))
 def fuse_pairs(
     store: Store, *, calibration: Digest | None, tiles: list[list[Digest]], models: Rows, tests: Rows, pairs: Array
 ) -> Output:

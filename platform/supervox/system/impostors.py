@@ -11,17 +11,13 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.corpus.selection import draws, matches, sample, text_of, with_origins
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
+from supervox.corpus import draws, matches, sample, text_of, with_origins
+from supervox.engine import Engine, Output, op
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Features
-from supervox.recipes.background import Background
-from supervox.recipes.recipe import Recipe
-from supervox.storage.overlap import overlapped
-from supervox.store.kinds import EMBEDDINGS, IMPOSTORS
-from supervox.store.parts import Parts, read_index
-from supervox.store.store import Digest, Store
+from supervox.extractors import Features
+from supervox.recipes import Background, Recipe
+from supervox.storage import overlapped
+from supervox.store import Digest, Parts, Store, kinds, read_index
 from supervox.system.table import Branch, Corpus, Table
 
 
@@ -88,13 +84,13 @@ def save_impostors(
 
 
 def _read_features(store: Store, parts: Parts) -> Features:
-    if (first := store.header(parts[0].part)).kind is EMBEDDINGS:
+    if (first := store.header(parts[0].part)).kind is kinds.EMBEDDINGS:
         return Features(parts, outside_width=first.arrays["embedding"]["shape"][1])
     counts = overlapped(lambda piece: store.header(piece.part).summary["frames"], parts)
     return Features(parts, {session: count for part in counts for session, count in part.items()})
 
 
-@op(IMPOSTORS)
+@op(kinds.IMPOSTORS)
 def impostors_node(
     _store: Store,
     /,

@@ -6,18 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from supervox.arrays import Array, Pairs, concatenate
-from supervox.backends.base import Scorer, background_speakers
-from supervox.corpus.lists.enrolment import Enrollee
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, naming, op
-from supervox.engine.sizes import Cost, Sizes, Work
-from supervox.engine.tiles import Tile, lay_out, listed_output
-from supervox.recipes.design import Input
+from supervox.backends import Scorer, background_speakers
+from supervox.corpus import Enrollee
+from supervox.engine import Cost, Engine, Output, Sizes, Tile, Work, lay_out, listed_output, naming, op
+from supervox.recipes import Input
 from supervox.scoring.normalisation import Cohort
-from supervox.storage.overlap import overlapped
-from supervox.store.kinds import LISTED_SCORES, SCORE_MATRIX, TEST_SPEAKERS
-from supervox.store.parts import Blocks, Parts, Piece, ids_of, rows_of, select
-from supervox.store.store import Digest, Store
+from supervox.storage import overlapped
+from supervox.store import Blocks, Digest, Parts, Piece, Store, ids_of, kinds, rows_of, select
 from supervox.system.node import Node
 from supervox.system.normalised import load_scorer
 from supervox.system.table import Branch, Corpus, Placement, Table, Trials
@@ -114,7 +109,7 @@ def _score_tiles(on: Engine, scorer: Scorer, models: Parts, tests: Parts, pairs:
     return [Tile(digest, *place) for digest, place in zip(on.run("scores", jobs), places, strict=True)]
 
 
-@op(TEST_SPEAKERS)
+@op(kinds.TEST_SPEAKERS)
 def mark_speakers(_store: Store, *, sessions: tuple[str, ...], speakers: list[int]) -> Output:
     """Mark tests as the background's, so that each is scored without its own speaker."""
     return Output({"session": sessions, "speaker": speakers})
@@ -135,7 +130,7 @@ def _cost(trials: Callable[[Work], int]) -> Cost:
     )
 
 
-@op(SCORE_MATRIX, _cost(lambda work: work.models * work.rows))
+@op(kinds.SCORE_MATRIX, _cost(lambda work: work.models * work.rows))
 def score_matrix(store: Store, *, system: Digest, models: Parts, tests: Parts) -> Output:
     scorer = load_scorer(store, system)
     rows = concatenate(Blocks(store, models))
@@ -148,7 +143,7 @@ def score_matrix(store: Store, *, system: Digest, models: Parts, tests: Parts) -
     return Output({"model": rows["model"], "session": ids_of(tests), "score": np.hstack(blocks)})
 
 
-@op(LISTED_SCORES, _cost(lambda work: work.arguments["pairs"].shape[1]))
+@op(kinds.LISTED_SCORES, _cost(lambda work: work.arguments["pairs"].shape[1]))
 def score_pairs(store: Store, *, system: Digest, models: Parts, tests: Parts, pairs: Array) -> Output:
     scorer = load_scorer(store, system)
     rows = concatenate(Blocks(store, models))

@@ -8,9 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from supervox.arrays import Array
-from supervox.engine.base import Engine
-from supervox.engine.tiles import Tile
-from supervox.recipes.design import Input
+from supervox.engine import Engine, Tile
+from supervox.recipes import Input
 from supervox.system.ranking import Ranking, rank_candidates
 from supervox.system.table import Branch, Corpus, Placement, Table, Trials
 

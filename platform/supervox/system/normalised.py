@@ -6,20 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from supervox.arrays import Array, Pairs, Rows
-from supervox.backends.base import BackEnd, Scorer, background_speakers, load_back_end
-from supervox.corpus.lists.enrolment import Enrolment, sessions_of
-from supervox.engine.base import Engine
-from supervox.engine.enrolment import ModelSessions
-from supervox.engine.op import Job, Output, naming, op
-from supervox.engine.sizes import Cost, Sizes, Work
-from supervox.extractors.base import Sessions
+from supervox.backends import BackEnd, Scorer, background_speakers, load_back_end
+from supervox.corpus import Enrolment, sessions_of
+from supervox.engine import Cost, Engine, Job, ModelSessions, Output, Sizes, Work, naming, op
+from supervox.extractors import Sessions
 from supervox.scoring import normalisation
 from supervox.scoring.normalisation import Cohort, cohort_moments, without_own_speaker
 from supervox.spaces.space import load_space
-from supervox.store import kinds
-from supervox.store.memory import kept
-from supervox.store.parts import Blocks, Parts, Piece, read_index, select
-from supervox.store.store import Digest, Store
+from supervox.store import Blocks, Digest, Parts, Piece, Store, kept, kinds, read_index, select
 
 
 class Normalised(Scorer):

@@ -7,14 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from supervox.arrays import Array, concatenate
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
-from supervox.engine.partition import PART_ROWS
-from supervox.engine.tiles import Tile
+from supervox.engine import PART_ROWS, Engine, Output, Tile, op
 from supervox.scoring.gender import cross_gender_penalties
-from supervox.store.kinds import CANDIDATES
-from supervox.store.parts import Blocks
-from supervox.store.store import Digest, Store
+from supervox.store import Blocks, Digest, Store, kinds
 from supervox.system.table import Table
 
 
@@ -48,7 +43,7 @@ def rank_candidates(on: Engine, tiles: Sequence[Tile], gallery: Table, probes: T
     return Ranking(rows["candidate"], rows["candidate_score"], rows["score"])
 
 
-@op(CANDIDATES)
+@op(kinds.CANDIDATES)
 def rank(
     store: Store,
     *,

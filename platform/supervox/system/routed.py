@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from supervox.arrays import Array, Pairs
-from supervox.corpus.selection import Where
-from supervox.engine.base import Engine
-from supervox.engine.tiles import Tile
+from supervox.corpus import Where
+from supervox.engine import Engine, Tile
 from supervox.errors import SupervoxError, listing
-from supervox.recipes.recipe import Recipe
+from supervox.recipes import Recipe
 from supervox.system.grid import onto_one_grid
 from supervox.system.node import Fork
 from supervox.system.table import Table, Trials

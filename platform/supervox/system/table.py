@@ -9,12 +9,10 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array, Pairs
-from supervox.corpus.lists.protocol import Protocol
-from supervox.corpus.selection import require_columns, text_of
-from supervox.extractors.base import Features, Sessions
-from supervox.recipes.design import Input
-from supervox.recipes.recipe import Recipe
-from supervox.store.parts import Parts
+from supervox.corpus import Protocol, require_columns, text_of
+from supervox.extractors import Features, Sessions
+from supervox.recipes import Input, Recipe
+from supervox.store import Parts
 
 
 class Branch(NamedTuple):

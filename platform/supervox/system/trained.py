@@ -5,12 +5,10 @@ from functools import cached_property
 
 import polars as pl
 
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
+from supervox.engine import Engine, Output, op
 from supervox.errors import SupervoxError
-from supervox.recipes.recipe import Recipe
-from supervox.store.kinds import SYSTEM
-from supervox.store.store import Digest, Store
+from supervox.recipes import Recipe
+from supervox.store import Digest, Store, kinds
 from supervox.system.by_gender import GenderDetector, gendered_branches
 from supervox.system.impostors import Impostors
 from supervox.system.normalised import load_scorer
@@ -22,7 +20,7 @@ from supervox.system.tree import build_tree
 class TrainedSystem:
     def __init__(self, store: Store, digest: Digest) -> None:
         header = store.header(digest)
-        if header.kind is not SYSTEM:
+        if header.kind is not kinds.SYSTEM:
             raise SupervoxError(f"{header.location} holds {header.kind.name}, not a trained system")
         self.store = store
         self.digest = digest
@@ -93,7 +91,7 @@ class TrainedSystem:
         return policy.settle(self.tree.rank(on, gallery, impostors.tests, 1).detection_scores, impostors.persons)
 
 
-@op(SYSTEM)
+@op(kinds.SYSTEM)
 def system_node(
     _store: Store,
     /,

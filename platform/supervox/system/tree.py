@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from supervox.recipes.recipe import Recipe
-from supervox.store.store import Digest
+from supervox.recipes import Recipe
+from supervox.store import Digest
 from supervox.system.by_gender import ByGender
 from supervox.system.calibrated import Calibrated
 from supervox.system.fused import Fused

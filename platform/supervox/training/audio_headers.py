@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from supervox.corpus import Catalog
 from supervox.corpus.audio.decoding import AudioHeader, read_header
 from supervox.corpus.audio.segments import segments_of
-from supervox.corpus.catalog import Catalog
 from supervox.errors import AudioError
 from supervox.extractors.files import survey
 from supervox.frontend.features import FrontEnd
 from supervox.hashing import sha256
-from supervox.storage.files import Location, State, cause
-from supervox.storage.overlap import ahead, overlapped
+from supervox.storage import Location, State, ahead, cause, overlapped
 
 _HEAD_BYTES = 1 << 16
 _SCHEMA = {

@@ -8,19 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from supervox.corpus.lists.enrolment import STRANGER
-from supervox.corpus.lists.leaks import concealed
-from supervox.engine.op import Output, op
-from supervox.extractors.base import Training
+from supervox.corpus import STRANGER, hash_speakers
+from supervox.engine import Output, op
+from supervox.extractors import Training
 from supervox.models.supervectors import unit_length
-from supervox.store import kinds
+from supervox.store import Blocks, Digest, Parts, Piece, Store, ids_of, kinds, read_index, rows_of
 from supervox.store.lineage import ancestry
-from supervox.store.parts import Blocks, Parts, Piece, ids_of, read_index, rows_of
-from supervox.store.store import Digest, Store
-from supervox.system.impostors import Impostors
-from supervox.system.normalised import load_scorer
-from supervox.system.table import Branch
-from supervox.system.trained import TrainedSystem
+from supervox.system import Branch, Impostors, TrainedSystem, load_scorer
 
 _SAME_SESSION = 0.9999  # a cosine that rounding allows, and that no two recordings reach
 
@@ -44,7 +38,7 @@ def renumber_speakers(
             ]
 
     ours = background.everyone
-    number_of = dict(zip([*ours["speaker"], *concealed(ours["speaker"])], [*ours["_person"]] * 2, strict=True))
+    number_of = dict(zip([*ours["speaker"], *hash_speakers(ours["speaker"])], [*ours["_person"]] * 2, strict=True))
     named = (row for system, _ in lenders for row in system.sessions.select("session", "speaker").iter_rows())
     pairs = [(number_of.get(speaker), their_number.get(session, STRANGER)) for session, speaker in named]
     if not (lenders or vectors):  # a lone artifact without vectors has only its sessions' ids to go by

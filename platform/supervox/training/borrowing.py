@@ -4,16 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from supervox.engine.base import Engine
+from supervox.engine import Engine
 from supervox.errors import SupervoxError, listing
-from supervox.extractors.base import Encoding, load_extractor
-from supervox.recipes.design import Design
-from supervox.store import kinds
-from supervox.store.schema import Kind
-from supervox.store.store import Digest
-from supervox.system.normalised import load_scorer
-from supervox.system.table import Branch
-from supervox.system.trained import TrainedSystem
+from supervox.extractors import Encoding, load_extractor
+from supervox.recipes import Design
+from supervox.store import Digest, Kind, kinds
+from supervox.system import Branch, TrainedSystem, load_scorer
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,25 +9,18 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array, Pairs, Rows
-from supervox.corpus.catalog import Catalog
+from supervox.corpus import Catalog, Protocol, require_columns, with_origins
 from supervox.corpus.lists.folds import draw_folds
-from supervox.corpus.lists.protocol import Protocol
-from supervox.corpus.selection import require_columns, with_origins
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, op
-from supervox.engine.tiles import listed_scores
+from supervox.engine import Engine, Output, listed_scores, op
 from supervox.errors import SupervoxError, listing
-from supervox.extractors.base import Features
-from supervox.recipes.design import Input
-from supervox.recipes.recipe import Recipe
+from supervox.extractors import Features
+from supervox.recipes import Input, Recipe
 from supervox.scoring.calibration import Calibration, QualityMeasures
-from supervox.store.kinds import CALIBRATION
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Store, kinds
+from supervox.system import Corpus, Roots, Trials, calibrated_tree
 from supervox.system.calibrated import with_durations
 from supervox.system.grid import quality_rows
 from supervox.system.routed import on_some_route
-from supervox.system.table import Corpus, Trials
-from supervox.system.tree import Roots, calibrated_tree
 
 MIN_TRIALS = 30  # of each kind
 MIN_SPEAKERS = 8  # or models, where speakers are unknown
@@ -163,7 +156,7 @@ def _require_enough(catalog: Catalog, folds: list[Fold]) -> list[Fold]:
     return [fold for fold in folds if fold.protocol.has_trials]
 
 
-@op(CALIBRATION)
+@op(kinds.CALIBRATION)
 def calibrate(
     _store: Store,
     *,

@@ -6,23 +6,20 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from supervox.corpus import Catalog, text_of
 from supervox.corpus.audio.augmentation import Variant
 from supervox.corpus.audio.segments import segments_of
-from supervox.corpus.catalog import Catalog
 from supervox.corpus.embeddings.matching import MatchedEmbeddings
-from supervox.corpus.selection import text_of
-from supervox.engine.base import Engine
+from supervox.engine import Engine
 from supervox.errors import SupervoxError, listing
-from supervox.extractors.base import Features
+from supervox.extractors import Features
 from supervox.extractors.cepstra import AudioSession, Extracted, extract_features
 from supervox.extractors.files import identify_files
 from supervox.extractors.precomputed import store_embeddings
 from supervox.frontend.features import FrontEnd
-from supervox.recipes.design import Input, OutsideEmbeddings
-from supervox.recipes.recipe import Recipe
-from supervox.store.parts import select
-from supervox.system.node import Node
-from supervox.system.table import Table
+from supervox.recipes import Input, OutsideEmbeddings, Recipe
+from supervox.store import select
+from supervox.system import Node, Table
 
 NO_AUDIO = "The catalog has no audio, so the recipe needs vectors = embeddings, and no calibration.side.duration"
 

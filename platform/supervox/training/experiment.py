@@ -13,28 +13,27 @@ import numpy as np
 import polars as pl
 
 from supervox.arrays import Array
-from supervox.corpus.catalog import Catalog
-from supervox.corpus.lists.leaks import Audit, LeakPolicy, audio_leaks, label_leaks, revealed, with_audio
-from supervox.corpus.lists.protocol import Lists, Protocol
-from supervox.engine.base import Engine
+from supervox.corpus import (
+    Audit,
+    Catalog,
+    LeakPolicy,
+    Lists,
+    Protocol,
+    audio_leaks,
+    label_leaks,
+    unhash_speakers,
+    with_audio,
+)
+from supervox.engine import Engine, Sizes, Tile, listed_scores
 from supervox.engine.dry_run import DryRunEngine, StagePlan
-from supervox.engine.sizes import Sizes
-from supervox.engine.tiles import Tile, listed_scores
 from supervox.errors import SupervoxError, listing
-from supervox.extractors.base import Features
+from supervox.extractors import Features
 from supervox.extractors.cepstra import AudioSession
-from supervox.recipes.design import Input
-from supervox.recipes.recipe import Recipe
-from supervox.storage.overlap import overlapped
-from supervox.store.memory import MemoryStore
-from supervox.store.parts import Piece
-from supervox.store.store import Digest, Store
+from supervox.recipes import Input, Recipe
+from supervox.storage import overlapped
+from supervox.store import Digest, MemoryStore, Piece, Store
+from supervox.system import Corpus, Node, Policy, Ranking, Table, Threshold, TrainedSystem, Trials
 from supervox.system.by_gender import gendered_branches
-from supervox.system.node import Node
-from supervox.system.ranking import Ranking
-from supervox.system.table import Corpus, Table, Trials
-from supervox.system.thresholds import Policy, Threshold
-from supervox.system.trained import TrainedSystem
 from supervox.training.corpus import BadSessionsError, Identified, Needs, identify_sessions, prepare_features
 from supervox.training.system_plan import SystemPlan
 
@@ -173,7 +172,7 @@ class Experiment:
     @property
     def _trained_on(self) -> pl.DataFrame:
         if isinstance(self._source, TrainedSystem):
-            return revealed(self._source.sessions, self._catalog)
+            return unhash_speakers(self._source.sessions, self._catalog)
         calibrating = [self._lists.calibration.sessions] if self._lists.calibration else []
         ids = pl.concat([self._background["session"], *calibrating])
         return self._catalog.sessions.filter(pl.col("session").is_in(ids.implode()))

@@ -7,22 +7,16 @@ from typing import Any
 
 import polars as pl
 
+from supervox.corpus import hash_speakers
 from supervox.corpus.audio.copies import split_id
-from supervox.corpus.lists.leaks import concealed
-from supervox.engine.base import Engine, index_job
+from supervox.engine import Engine, index_job
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Features
+from supervox.extractors import Features
 from supervox.frontend.features import FrontEnd
 from supervox.scoring.calibration import QualityMeasures
-from supervox.store import kinds
-from supervox.store.parts import Parts, Piece, ids_of, read_index
-from supervox.store.schema import Kind
-from supervox.store.store import Digest, Store
+from supervox.store import Digest, Kind, Parts, Piece, Store, ids_of, kinds, read_index
+from supervox.system import Branch, Corpus, Impostors, Table, TrainedSystem, load_scorer
 from supervox.system.gallery import SpeakerModel, write_gallery_node
-from supervox.system.impostors import Impostors
-from supervox.system.normalised import load_scorer
-from supervox.system.table import Branch, Corpus, Table
-from supervox.system.trained import TrainedSystem
 
 _IDENTIFYING = "session", "speaker", "recording", "path"
 
@@ -65,7 +59,7 @@ class Publisher:
         system, table = self._system, self._system.sessions
         if not self._contents.ids:
             numbered = pl.format("background-speaker-{}", pl.col("speaker").rank("dense"))
-            speakers = concealed(table["speaker"]) if self._contents.digests else numbered
+            speakers = hash_speakers(table["speaker"]) if self._contents.digests else numbered
             table = table.with_columns(pl.col("session").replace_strict(self._pseudonyms), speaker=speakers)
         if not self._contents.digests:
             table = table.with_columns(audio=pl.lit(""))

@@ -6,18 +6,22 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.catalog import Catalog
-from supervox.corpus.lists.protocol import Protocol
-from supervox.engine.base import Engine
-from supervox.extractors.base import Features
-from supervox.recipes.design import Input
-from supervox.recipes.recipe import Recipe
-from supervox.store.store import Digest
-from supervox.system.impostors import draw_impostors, save_impostors
-from supervox.system.table import Branch, Corpus, Trials
-from supervox.system.thresholds import Policy
-from supervox.system.trained import system_node
-from supervox.system.tree import Roots, build_tree
+from supervox.corpus import Catalog, Protocol
+from supervox.engine import Engine
+from supervox.extractors import Features
+from supervox.recipes import Input, Recipe
+from supervox.store import Digest
+from supervox.system import (
+    Branch,
+    Corpus,
+    Policy,
+    Roots,
+    Trials,
+    build_tree,
+    draw_impostors,
+    save_impostors,
+    system_node,
+)
 from supervox.training import calibration
 from supervox.training.calibration import Fold, FoldScores
 from supervox.training.corpus import Needs

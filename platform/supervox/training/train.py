@@ -4,22 +4,18 @@ from collections.abc import Collection, Mapping
 from functools import partial
 
 from supervox.arrays import Array
-from supervox.backends.base import Upstream
-from supervox.corpus.lists.enrolment import sessions_of
-from supervox.engine.base import Engine
-from supervox.engine.op import Output, node_op, op
-from supervox.extractors.base import Extractor, Features, Sessions, Training
+from supervox.backends import Upstream
+from supervox.corpus import sessions_of
+from supervox.engine import Engine, Output, node_op, op
+from supervox.extractors import Extractor, Features, Sessions, Training
 from supervox.extractors.ubm import train_ubm
 from supervox.models.projection import ProjectionSettings
-from supervox.recipes.design import Input
+from supervox.recipes import Input
 from supervox.spaces.nap import train_nap
 from supervox.spaces.projection import fit_projection, fit_to_scatter, recentre
 from supervox.spaces.space import model_points, write_space
-from supervox.store import kinds
-from supervox.store.parts import ids_of
-from supervox.store.store import Digest, Store
-from supervox.system.normalised import load_scorer
-from supervox.system.table import Branch
+from supervox.store import Digest, Store, ids_of, kinds
+from supervox.system import Branch, load_scorer
 from supervox.training.borrowed_speakers import renumber_speakers
 from supervox.training.borrowing import Borrower
 from supervox.training.training_sets import TrainingSets

@@ -5,17 +5,15 @@ from itertools import product
 
 import polars as pl
 
+from supervox.corpus import require_columns, with_models
 from supervox.corpus.embeddings.files import MAX_VALUES
-from supervox.corpus.selection import require_columns, with_models
-from supervox.corpus.tables.reading import refuse
+from supervox.corpus.tables.table import refuse
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Features
+from supervox.extractors import Features
 from supervox.models.em import MIN_FRAMES_PER_GAUSSIAN
-from supervox.recipes.background import Background, Models
-from supervox.recipes.design import Design, Input
-from supervox.recipes.recipe import Recipe
+from supervox.recipes import Background, Design, Input, Models, Recipe
 from supervox.spaces.nap import select_pairs
-from supervox.system.table import Branch
+from supervox.system import Branch
 
 _MIN_DOMAIN_SESSIONS = 20
 

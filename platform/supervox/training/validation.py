@@ -7,19 +7,29 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from supervox.corpus.catalog import Catalog, read_catalog
+from supervox.corpus import (
+    Audit,
+    Catalog,
+    LeakPolicy,
+    Lists,
+    ListUrl,
+    ProbeLists,
+    Protocol,
+    audio_leaks,
+    describe,
+    label_leaks,
+    read_catalog,
+    text_of,
+    with_audio,
+    with_speakers,
+)
 from supervox.corpus.embeddings.matching import MatchedEmbeddings
-from supervox.corpus.lists.labels import contradictions, doubts
-from supervox.corpus.lists.leaks import Audit, LeakPolicy, audio_leaks, describe, label_leaks, with_audio
-from supervox.corpus.lists.probes import ProbeLists
-from supervox.corpus.lists.protocol import Lists, ListUrl, Protocol, with_speakers
-from supervox.corpus.selection import text_of
-from supervox.corpus.tables.reading import collecting
+from supervox.corpus.lists.labels import contradictions, label_warnings
+from supervox.corpus.tables.table import collecting
 from supervox.errors import SupervoxError
-from supervox.extractors.base import Features
+from supervox.extractors import Features
 from supervox.frontend.features import FrontEnd
-from supervox.recipes.design import Input, OutsideEmbeddings
-from supervox.recipes.recipe import Recipe
+from supervox.recipes import Input, OutsideEmbeddings, Recipe
 from supervox.storage.faults import StorageError
 from supervox.training.audio_headers import inspect_sessions
 from supervox.training.corpus import NO_AUDIO, describe_bad
@@ -70,7 +80,7 @@ def check_catalog(
     leaks = pl.concat(found).unique(["session", "other"], keep="first", maintain_order=True)
     with _noting(problems):
         audit.settle(leaks, background)
-    notes = [*_rates(files), *doubts(catalog, protocol), *filter(None, [audit.summary]), *describe(audit.leaks)]
+    notes = [*_rates(files), *label_warnings(catalog, protocol), *filter(None, [audit.summary]), *describe(audit.leaks)]
     if recipe is not None and not tables_sound:
         notes.append("The recipe's selections can be checked once the tables are mended.")
     elif recipe is not None:

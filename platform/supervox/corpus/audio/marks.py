@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from supervox.corpus.tables.lines import read_lines, split_fields, with_numbers
-from supervox.corpus.tables.reading import refuse, with_absent_columns
+from supervox.corpus.tables.table import refuse, with_absent_columns
 from supervox.errors import SupervoxError, listing
-from supervox.storage.files import Location
+from supervox.storage import Location
 
 NO_SPEECH = "none"
 STEM = r"([^/]*?)(?:\.\w+)?(?:::.*)?$"

@@ -14,11 +14,9 @@ import polars.selectors as cs
 from supervox.arrays import Array
 from supervox.corpus.embeddings.kaldi_archive import read_vectors
 from supervox.corpus.tables.lines import read_lines
-from supervox.corpus.tables.reading import refuse, standard_names
+from supervox.corpus.tables.table import refuse, standard_names
 from supervox.errors import SupervoxError, listing
-from supervox.storage.documents import read_bytes
-from supervox.storage.files import Location
-from supervox.storage.overlap import overlapped
+from supervox.storage import Location, overlapped, read_bytes
 
 SUFFIXES = ".scp", ".ark", ".npz", ".npy", ".parquet"
 MAX_VALUES = 4096

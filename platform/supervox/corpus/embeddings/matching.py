@@ -11,7 +11,7 @@ from supervox.arrays import Array
 from supervox.corpus.embeddings.files import Embeddings, read_embeddings, require_one_size
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
-from supervox.storage.files import Location
+from supervox.storage import Location
 
 _MAX_VALUE = 1e15  # beyond it, squares overflow float32; under its inverse, they vanish
 

@@ -9,7 +9,7 @@ from supervox.corpus.importers import folders, kaldi, lhotse, nist, sidekit
 from supervox.corpus.importers.source import Imported, Release, Source, Tree
 from supervox.corpus.lists.trial_files import read_list
 from supervox.errors import SupervoxError, listing
-from supervox.storage.files import Location
+from supervox.storage import Location
 
 READERS: dict[str, Callable[[Release], Imported]] = {
     "folder": folders.read_folder,

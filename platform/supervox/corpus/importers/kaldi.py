@@ -9,8 +9,8 @@ from supervox.corpus.importers.source import Imported, Release, among, header_of
 from supervox.corpus.importers.wav_scp import parse_entry
 from supervox.corpus.lists.trial_files import read_list
 from supervox.corpus.tables.lines import read_fields, read_lines, with_numbers
-from supervox.corpus.tables.reading import FILE, ROW, refuse, with_absent_columns
-from supervox.storage.files import Location
+from supervox.corpus.tables.table import FILE, ROW, refuse, with_absent_columns
+from supervox.storage import Location
 
 _CUT = {"path": pl.String, "side": pl.String, "start": pl.Float64, "end": pl.Float64, "in_samples": pl.Boolean}
 

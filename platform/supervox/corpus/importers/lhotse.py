@@ -11,9 +11,9 @@ from supervox.corpus.importers.kaldi import as_speech
 from supervox.corpus.importers.source import Imported, Release
 from supervox.corpus.importers.wav_scp import Cut, parse_entry
 from supervox.corpus.tables.lines import read_text
-from supervox.corpus.tables.reading import FILE, ROW
+from supervox.corpus.tables.table import FILE, ROW
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location
+from supervox.storage import Location
 
 type Item = dict[str, Any]
 

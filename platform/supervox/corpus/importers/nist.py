@@ -10,9 +10,9 @@ from supervox.corpus.importers.nist_metadata import channels, known_speakers
 from supervox.corpus.importers.source import Imported, Release, among
 from supervox.corpus.lists.trial_files import by_position, nist_session, read_list
 from supervox.corpus.tables.lines import CELL, read_fields, read_lines, split_fields
-from supervox.corpus.tables.reading import FILE, LABELS, ROW, as_label, read_table, refuse, standardise
+from supervox.corpus.tables.table import FILE, LABELS, ROW, as_label, read_table, refuse, standardise
 from supervox.errors import SupervoxError, listing
-from supervox.storage.files import Location
+from supervox.storage import Location
 
 CORE_TESTS = {
     "sre04": "1side-1side",

@@ -9,9 +9,9 @@ from supervox.corpus.importers.source import Imported, Release, among, roles
 from supervox.corpus.lists.bosaris import read_id_map
 from supervox.corpus.lists.trial_files import read_list
 from supervox.corpus.tables.lines import read_fields, with_numbers
-from supervox.corpus.tables.reading import FILE, ROW
+from supervox.corpus.tables.table import FILE, ROW
 from supervox.errors import SupervoxError, listing
-from supervox.storage.files import Location
+from supervox.storage import Location
 
 _FRAMES_A_SECOND = 100
 _HDF5 = (".h5", ".hdf5")

@@ -15,8 +15,7 @@ from supervox.corpus.audio.marks import STEM
 from supervox.errors import AudioError, SupervoxError, listing
 from supervox.hashing import sha256
 from supervox.settings import Settings
-from supervox.storage.documents import read_bytes
-from supervox.storage.files import Location, cause
+from supervox.storage import Location, cause, read_bytes
 
 AUDIO = r"(?i)\.(?:wav|flac|sph|ogg|opus|mp3|aiff?|au)$"
 

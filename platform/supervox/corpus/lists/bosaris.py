@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from supervox.corpus.tables.reading import as_label, with_origin
+from supervox.corpus.tables.table import as_label, with_origin
 from supervox.errors import SupervoxError
-from supervox.storage.documents import read_bytes
-from supervox.storage.files import Location
+from supervox.storage import Location, read_bytes
 
 MAGIC = b"\x89HDF"
 MAX_CELLS = 2_000_000_000

@@ -25,7 +25,7 @@ def contradictions(catalog: Catalog, protocol: Protocol) -> Iterator[str]:
             yield f"These trials are labelled {label}, but have {who}: {_trials(found)}"
 
 
-def doubts(catalog: Catalog, protocol: Protocol) -> Iterator[str]:
+def label_warnings(catalog: Catalog, protocol: Protocol) -> Iterator[str]:
     """Describe what the lists may mean, but seldom do."""
     sessions = catalog.sessions
     if "speaker" in sessions.columns:

@@ -10,7 +10,7 @@ import polars as pl
 
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.lists.protocol import Protocol, with_speakers
-from supervox.corpus.tables.reading import with_absent_columns
+from supervox.corpus.tables.table import with_absent_columns
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
 
@@ -188,15 +188,15 @@ def _spans(audio: pl.Series) -> pl.DataFrame:
     )
 
 
-def concealed(speakers: pl.Series) -> pl.Series:
+def hash_speakers(speakers: pl.Series) -> pl.Series:
     """Replace speaker ids by their digests, as a published system holds them for leak checks."""
     digests = {name: f"sha256:{sha256(name.encode())}" for name in speakers.drop_nulls().unique()}
     return speakers.replace(digests)
 
 
-def revealed(trained_on: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
+def unhash_speakers(trained_on: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
     """Put the catalog's own speaker ids in place of their digests."""
     if not trained_on["speaker"].str.starts_with("sha256:").any():
         return trained_on
     known = with_speakers(catalog.sessions)["speaker"].drop_nulls().unique()
-    return trained_on.with_columns(pl.col("speaker").replace(concealed(known), known))
+    return trained_on.with_columns(pl.col("speaker").replace(hash_speakers(known), known))

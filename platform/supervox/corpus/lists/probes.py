@@ -6,9 +6,9 @@ import polars as pl
 
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.lists.protocol import Lists, ListUrl, Protocol
-from supervox.corpus.tables.reading import refuse
+from supervox.corpus.tables.table import refuse
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location
+from supervox.storage import Location
 
 
 class ProbeLists(Lists):

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.tables.reading import LABELS, read_batches, read_table, refuse, standardise, with_absent_columns
+from supervox.corpus.tables.table import LABELS, read_batches, read_table, refuse, standardise, with_absent_columns
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location, Url
+from supervox.storage import Location, Url
 
 type ListUrl = Url | None
 

@@ -8,9 +8,9 @@ import polars as pl
 
 from supervox.corpus.lists import bosaris
 from supervox.corpus.tables.lines import CELL, WORD, read_lines, split_fields, with_numbers
-from supervox.corpus.tables.reading import FILE, LABELS, ROW, meanings, read_batches, refuse, standardise
+from supervox.corpus.tables.table import FILE, LABELS, ROW, meanings, read_batches, refuse, standardise
 from supervox.errors import SupervoxError
-from supervox.storage.files import Location, cause
+from supervox.storage import Location, cause
 
 SUBMISSIONS = {
     "sre04": "train adaptation test gender model segment decision score",

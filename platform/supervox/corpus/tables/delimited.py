@@ -11,8 +11,7 @@ from typing import IO, NamedTuple
 import polars as pl
 
 from supervox.errors import SupervoxError, listing
-from supervox.storage.documents import encoding_of
-from supervox.storage.files import Location
+from supervox.storage import Location, encoding_of
 
 BATCH_BYTES = 32 << 20
 

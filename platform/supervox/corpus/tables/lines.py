@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from supervox.corpus.tables.reading import FILE, ROW, refuse, with_origin
+from supervox.corpus.tables.table import FILE, ROW, refuse, with_origin
 from supervox.errors import SupervoxError
-from supervox.storage.documents import encoding_of, read_bytes
-from supervox.storage.files import Location
+from supervox.storage import Location, encoding_of, read_bytes
 
 WORD, CELL = r"\S+", r"[^\s,]+"  # the patterns of one field
 

@@ -3,8 +3,8 @@
 import polars as pl
 
 from supervox.corpus.audio.marks import with_standard_marks
-from supervox.corpus.tables.reading import read_table, refuse, standardise, with_absent_columns
-from supervox.storage.files import Location
+from supervox.corpus.tables.table import read_table, refuse, standardise, with_absent_columns
+from supervox.storage import Location
 
 MAX_SESSIONS = 10_000_000
 SPELLINGS = {

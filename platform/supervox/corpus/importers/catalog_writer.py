@@ -6,10 +6,9 @@ import polars as pl
 import tomli_w
 
 from supervox.corpus.importers.source import Imported
-from supervox.corpus.tables.reading import FILE, LISTS, ROW, with_formula_guard
+from supervox.corpus.tables.table import FILE, LISTS, ROW, with_formula_guard
 from supervox.errors import SupervoxError, listing
-from supervox.storage.files import Location, cause
-from supervox.storage.overlap import overlapped
+from supervox.storage import Location, cause, overlapped
 
 _FIRST = ("model", "session", "path", "label", "speaker", "gender", "role", "recording", "side", "start", "end")
 

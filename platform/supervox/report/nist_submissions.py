@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from supervox.corpus import Catalog, Lists
 from supervox.corpus.audio.marks import STEM
-from supervox.corpus.catalog import Catalog
 from supervox.corpus.importers.nist import CORE_TESTS
-from supervox.corpus.lists.protocol import Lists
 from supervox.corpus.lists.trial_files import SUBMISSIONS
-from supervox.corpus.tables.reading import refuse
+from supervox.corpus.tables.table import refuse
 from supervox.errors import SupervoxError
 from supervox.scoring.metrics import COSTS
 
@@ -28,7 +27,7 @@ class Answers(NamedTuple):
     calibrated: bool
 
 
-def answer(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, *, fill: bool) -> Answers:
+def match_trials(catalog: Catalog, batches: Iterable[pl.DataFrame], calibrated: bool, *, fill: bool) -> Answers:
     """Match scores with the catalog's trials. Unless `fill` is set, every trial must have one."""
     lists = Lists(catalog)
     pair = ["model", "session"]

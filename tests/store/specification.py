@@ -1,4 +1,4 @@
-"""The reference part of docs/reference/format.md. Print it with `python -m supervox.store.specification`."""
+"""The reference part of docs/reference/format.md. Print it with `uv run python tests/store/specification.py`."""
 
 from supervox.plugins import find_plugin
 from supervox.store.kinds import KINDS

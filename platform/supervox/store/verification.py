@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from supervox.hashing import sha256
-from supervox.storage.files import Location, cause
-from supervox.storage.overlap import overlapped
+from supervox.storage import Location, cause, overlapped
 from supervox.store.encoding import ROOT
 from supervox.store.inventory import Inventory
 from supervox.store.lineage import needs, walk

@@ -18,9 +18,7 @@ from supervox.engine.sizes import Cost
 from supervox.errors import SupervoxError, UnusableRowsError, listing
 from supervox.hashing import sha256
 from supervox.settings import Settings
-from supervox.store.parts import Piece
-from supervox.store.schema import Kind
-from supervox.store.store import FORMAT, Digest, Store
+from supervox.store import FORMAT, Digest, Kind, Piece, Store
 
 OPS: list["Op[...]"] = []
 """Every op that computes anything, for a bound on what a worker must hold."""

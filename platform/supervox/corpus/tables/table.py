@@ -12,7 +12,7 @@ import polars as pl
 
 from supervox.corpus.tables.delimited import BATCH_BYTES, RawRows, read_delimited
 from supervox.errors import MAX_NAMES, SupervoxError, listing
-from supervox.storage.files import Location, cause
+from supervox.storage import Location, cause
 
 FILE, ROW = "_file", "_row"  # the columns that say where a row came from
 MAX_ROWS = 100_000_000
