@@ -7,7 +7,7 @@ import polars as pl
 import tomli_w
 
 from supervox.report.summaries import as_text, identification_tables, method_note, metrics_table
-from supervox.store import Kind
+from supervox.store import Kind, kinds
 from supervox.system import TrainedSystem
 from supervox.training.publishing import Contents
 

@@ -20,7 +20,7 @@ from supervox.report import plots
 from supervox.report.evaluation import Evaluation
 from supervox.report.identification import Judged
 from supervox.report.summaries import (
-    Table,
+    TextTable,
     evaluation_tables,
     identification_tables,
     method_note,
@@ -34,7 +34,7 @@ from supervox.training.experiment import Outcome
 class Section:
     title: str
     notes: Sequence[str] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[TextTable] = ()
     figures: Mapping[str, Figure] = field(default_factory=dict)
     code: str = ""
     wordy: bool = False
