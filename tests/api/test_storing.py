@@ -161,3 +161,22 @@ def test_files_follow_the_umask_and_the_folders_group(baseline, tmp_path):
         os.umask(before)
     found = {(each.is_dir(), stat.S_IMODE(each.stat().st_mode), each.stat().st_gid) for each in tmp_path.rglob("*")}
     assert found == {(True, 0o2775, group), (False, 0o664, group)}
+
+
+def test_a_systems_pieces_stay_and_travel_with_it_though_scoring_does_not_need_them(project):
+    project.run({"backend": "cosine", "nap.rank": 0})
+    system, piece, expected = *map(project.artifacts().get, ("system", "background_statistics.f")), project.scores()
+
+    def score(store):
+        options = {"store": store, "out": project.out, "client": project.client}
+        supervox.score(store / "artifacts" / system[-64:], project.catalog, **options)
+        assert project.scores().equals(expected)
+
+    supervox.collect_garbage(project.store, system, delete=True, recent_hours=0)
+    supervox.copy_store(system, copy := project.folder / "copy")
+    for store in (project.store, copy):
+        assert supervox.open(store / "artifacts" / piece[-64:]).compute().sizes["session"] == 40
+        score(store)
+    shutil.rmtree(piece)
+    score(project.store)
+    assert "background_statistics.f" not in project.artifacts()

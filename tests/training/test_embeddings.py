@@ -156,3 +156,17 @@ def test_embeddings_fuse_with_a_gmm_system(project):
     assert system.verify(system.enroll(model), test) == pytest.approx(expected, abs=1e-3)
     with pytest.raises(SupervoxError, match="dict with the keys: audio, net"):
         system.enroll(model["audio"])
+
+
+def test_routes_by_gender_ask_for_it_where_no_ubm_can_tell(embedded):
+    gender = pl.when(pl.col("speaker").cast(int) % 2 == 0).then(pl.lit("f")).otherwise(pl.lit("m"))
+    embedded.edit("sessions", lambda table: table.with_columns(gender=gender))
+    routes = {
+        name: {"enrol": {"gender": name}, "projection": {"sessions": {"where": {"gender": name}}}} for name in "fm"
+    }
+    embedded.run({"routes": routes}, "embeddings-cosine")
+    system, sessions = supervox.System.open(embedded.out), [embedded.vector(f"s47-{take}") for take in range(3)]
+    with pytest.raises(SupervoxError, match="gender='f', gender='m'"):
+        system.enroll(sessions[:2])
+    [expected] = embedded.scores().filter(model="47", session="s47-2")["score"]
+    assert system.verify(system.enroll(sessions[:2], gender="m"), sessions[2]) == pytest.approx(expected, abs=1e-4)

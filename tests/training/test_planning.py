@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
@@ -5,6 +7,7 @@ import supervox
 from supervox.cluster import local, startup
 from supervox.cluster.description import Local
 from supervox.extractors import files
+from supervox.extractors.factors import factor_pass
 
 SMALL = {"ubm.components": 16, "ubm.passes": 2, "nap.rank": 4, "part_minutes": 0.7}
 
@@ -73,3 +76,14 @@ def test_this_machine_runs_fewer_workers_rather_than_refuse(monkeypatch):
     monkeypatch.setattr(startup, "machine_memory", lambda: 32 << 30)
     assert [startup.with_room_for(size << 30, Local()).workers for size in (1, 5, 99)] == [16, 6, 1]
     assert startup.with_room_for(5 << 30, Local(workers=16)).workers == 16
+
+
+def test_only_the_stages_that_will_run_need_room(project, monkeypatch):
+    settings = {"vectors": "ivectors", "backend": "cosine", "ivectors.rank": 8, "ivectors.passes": 1}
+    project.run(settings)
+    monkeypatch.setattr(factor_pass, "cost", replace(factor_pass.cost, memory=lambda _: 1e15))
+    workers = {"client": None, "workers": 1}
+    supervox.score(project.out, project.catalog, store=project.folder / "new", out=project.folder / "scored", **workers)
+    project.run(settings | {"norm.method": "t"}, **workers)
+    with pytest.raises(supervox.SupervoxError, match="for the stage i-vector passes"):
+        project.run(settings | {"ivectors.passes": 2}, **workers)

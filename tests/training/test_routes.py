@@ -83,3 +83,25 @@ def test_a_model_that_mixes_conditions_is_an_error(project):
     )
     with pytest.raises(SupervoxError, match=r"mix sessions of different channel: synthetic-f10$"):
         project.run(recipe=ROUTED)
+
+
+def test_one_pair_of_ubms_tells_gender_whichever_routes_the_sessions_take(project):
+    """No telephone trial needs the Wiener filter, which the first route has."""
+    channel = pl.when(role="eval").then(pl.lit("tel")).otherwise("channel")
+    project.edit("sessions", lambda table: table.with_columns(channel=channel))
+    project.run(recipe=ROUTED)
+    system, places = supervox.System.open(project.out), {"store": project.store, "client": project.client}
+    gallery = system.gallery()
+    for model, session in project.table("enroll").iter_rows():
+        gallery[model] = system.enroll(project.audio(session), channel="tel", gender=model[10])
+    for options in ({"threshold": 0}, {}):
+        probes, out = project.catalog / "trials.csv", project.folder / "named"
+        decisions = supervox.identify(project.out, project.catalog, probes=probes, out=out, **options, **places)
+        for session in decisions["session"].values:
+            expected = decisions.sel(session=session)
+            match = system.identify(gallery, project.audio(session), channel="tel", **options)
+            assert list(match.candidates.values()) == pytest.approx(expected["candidate_score"].values, abs=1e-3)
+        assert match.threshold.value == pytest.approx(decisions.attrs["threshold"]["value"], abs=1e-3)
+    judges = supervox.list_artifacts(project.store, kind="gender_gaps")["artifact"]
+    ubms = {supervox.show_artifact(project.store / "artifacts" / each)["parents"]["female"] for each in judges}
+    assert ubms == {project.artifacts()["ubm.mic-mic.f"][-64:]}
