@@ -40,7 +40,7 @@ def draw_design(rng, backend, *, normalised):
 
 def draw_recipe(seed):
     """Back ends and routes take turns, so that a few seeds meet them all. The rest is drawn."""
-    rng, names, routes = random.Random(seed), BACK_ENDS.built_in, ROUTES[seed % len(ROUTES)]
+    rng, names, routes = random.Random(seed), sorted(BACK_ENDS.built_in), ROUTES[seed % len(ROUTES)]
     settings = draw_design(rng, names[seed % len(names)], normalised=bool(routes))
     settings |= {"routes": routes, "ubm.by_gender": rng.random() < 0.6}
     if rng.random() < 0.35:

@@ -1,13 +1,13 @@
 """The reference part of docs/reference/format.md. Print it with `uv run python tests/store/specification.py`."""
 
-from supervox.plugins import find_plugin
+from supervox.plugins import built_in_plugins
 from supervox.store.kinds import KINDS
 from supervox.store.schema import Kind
 
 
 def specification() -> str:
     """Describe each of supervox's own kinds, in Markdown."""
-    find_plugin("")  # any search loads the built-in plug-ins, which declare their kinds
+    built_in_plugins()  # they declare their own kinds
     return "\n".join(_section(KINDS[name]) for name in sorted(KINDS))
 
 

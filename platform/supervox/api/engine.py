@@ -21,6 +21,8 @@ from supervox.training.experiment import Experiment
 if TYPE_CHECKING:
     import xarray as xr
 
+type Dataset = xr.Dataset  # xarray is imported only while the workers start
+
 _PRELOAD = ("supervox.extractors.cepstra", "supervox.extractors.ubm")  # workers import them as the scheduler starts
 
 
@@ -51,7 +53,7 @@ def dask_engine(store: Store, options: Workers, meanwhile: Sequence[str] = ()) -
             yield DaskEngine(store=store, pool=pool, lease=lease, progress=listener)
 
 
-def run_and_report(experiment: Experiment, title: str, store: Store, options: JobOptions) -> "xr.Dataset":
+def run_and_report(experiment: Experiment, title: str, store: Store, options: JobOptions) -> Dataset:
     folder = claim_folder(options.out)
     with dask_engine(store, options, ["supervox.report.folder"]) as on:
         outcome = experiment.run(on, skip_bad=options.skip_bad)

@@ -1,20 +1,15 @@
 """`identify`: saying who speaks, or that it is nobody known."""
 
-from typing import TYPE_CHECKING
-
 from supervox.api.arguments import IdentifyArguments, takes
-from supervox.api.engine import run_and_report, title_of
+from supervox.api.engine import Dataset, run_and_report, title_of
 from supervox.api.sources import own_store, recipe_or_system
 from supervox.corpus import ProbeLists, read_catalog
 from supervox.system import Policy
 from supervox.training.experiment import Experiment
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 
 @takes(IdentifyArguments)
-def identify(given: IdentifyArguments) -> "xr.Dataset":
+def identify(given: IdentifyArguments) -> Dataset:
     """Enrol a gallery, and name the speaker of each probe or reject it. A recipe is trained first, as in `run`.
 
     Returns:

@@ -5,8 +5,7 @@ from dataclasses import asdict
 import polars as pl
 
 from supervox.api.arguments import PlanArguments, takes
-from supervox.api.sources import own_store, recipe_or_system
-from supervox.corpus import Lists, read_catalog
+from supervox.api.sources import own_store, read_lists, recipe_or_system
 from supervox.training.experiment import Experiment
 
 
@@ -21,8 +20,7 @@ def plan(given: PlanArguments) -> pl.DataFrame:
         the `tasks`, the `bytes` and `files` that they store, a worker's `memory` in bytes, and `core_hours`.
     """
     source, store = recipe_or_system(given.recipe, own_store(given), given)
-    catalog = read_catalog(given.catalog)
-    lists = Lists(catalog, given.enroll, given.trials, given.calibration_enroll, given.calibration_trials)
+    catalog, lists = read_lists(given)
     scoring = lists.enrolment is not None or given.trials is not None
     stages = Experiment(source, catalog, lists, scoring=scoring, leaks=given.leaks).dry_run(
         store, skip_bad=given.skip_bad

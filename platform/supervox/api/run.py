@@ -1,19 +1,13 @@
 """`run`: training a system, and scoring trials with it."""
 
-from typing import TYPE_CHECKING
-
 from supervox.api.arguments import RunArguments, takes
-from supervox.api.engine import run_and_report, title_of
-from supervox.api.sources import own_store, recipe_to_train
-from supervox.corpus import Lists, read_catalog
+from supervox.api.engine import Dataset, run_and_report, title_of
+from supervox.api.sources import own_store, read_lists, recipe_to_train
 from supervox.training.experiment import Experiment
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 @takes(RunArguments)
-def run(given: RunArguments) -> "xr.Dataset":
+def run(given: RunArguments) -> Dataset:
     """Train a system on the catalog's background, then score its trials.
 
     Returns:
@@ -24,7 +18,5 @@ def run(given: RunArguments) -> "xr.Dataset":
         SupervoxError: For any fault in the input, with a message that names it.
     """
     recipe, store = recipe_to_train(given.recipe, own_store(given), given)
-    catalog = read_catalog(given.catalog)
-    lists = Lists(catalog, given.enroll, given.trials, given.calibration_enroll, given.calibration_trials)
-    experiment = Experiment(recipe, catalog, lists, scoring=True, leaks=given.leaks)
+    experiment = Experiment(recipe, *read_lists(given), scoring=True, leaks=given.leaks)
     return run_and_report(experiment, title_of(given.recipe, given.catalog), store, given)

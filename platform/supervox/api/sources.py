@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from supervox.api.arguments import StoreOptions, TrainingOptions
+from supervox.corpus import Catalog, Lists, read_catalog
 from supervox.errors import SupervoxError
 from supervox.recipes import Recipe, built_in, load_recipe
 from supervox.report.run_files import named_urls, other_stores
@@ -44,14 +45,13 @@ def own_store(options: StoreOptions) -> Store:
     return Store(Location.of(options.store), sources=sources)
 
 
-def require_system(url: Url, store: Store | None = None) -> tuple[TrainedSystem, Store]:
-    """Return a trained system, and `store` made to read it."""
+def require_system(url: Url, store: Store | None = None) -> TrainedSystem:
+    """Open a trained system. Its store is its own or else the one given, made to read that too."""
     if (found := find(url)) is None:
         raise SupervoxError(
             f"{Location.of(url)} is not a trained system. Name a published one, or the output folder of a run"
         )
-    store = found.store if store is None else store.also_reading(found.store)
-    return TrainedSystem(store, found.root), store
+    return TrainedSystem(found.store if store is None else store.also_reading(found.store), found.root)
 
 
 def recipe_to_train(recipe: Url, store: Store, options: TrainingOptions) -> tuple[Recipe, Store]:
@@ -65,7 +65,15 @@ def recipe_or_system(source: Url, store: Store, options: TrainingOptions) -> tup
         return recipe_to_train(source, store, options)
     if options.settings or options.calibration_enroll or options.calibration_trials:
         raise SupervoxError(f"{Location.of(source)} is trained already, so it takes no settings or calibration lists")
-    return require_system(source, store)
+    system = require_system(source, store)
+    return system, system.store
+
+
+def read_lists(given: Any) -> tuple[Catalog, Lists]:
+    """Read a command's catalog, with any lists that its arguments name in place of the catalog's."""
+    catalog = read_catalog(given.catalog)
+    named = map(vars(given).get, ("enroll", "trials", "calibration_enroll", "calibration_trials"))
+    return catalog, Lists(catalog, *named)
 
 
 def names_recipe(source: Url) -> bool:

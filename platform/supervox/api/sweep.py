@@ -7,8 +7,7 @@ import polars as pl
 
 from supervox.api.arguments import SweepArguments, takes
 from supervox.api.engine import dask_engine, title_of
-from supervox.api.sources import own_store, with_borrowed
-from supervox.corpus import Lists, read_catalog
+from supervox.api.sources import own_store, read_lists, with_borrowed
 from supervox.errors import SupervoxError
 from supervox.recipes import load_sweep
 from supervox.report.folder import OutputFolder
@@ -21,9 +20,8 @@ from supervox.training.experiment import Experiment
 def sweep(given: SweepArguments) -> pl.DataFrame:
     """Run a recipe's variants on shared artifacts, each into a folder within `out`, and tabulate them."""
     recipes = load_sweep(given.recipe, given.settings, given.vary)
-    catalog = read_catalog(given.catalog)
+    catalog, lists = read_lists(given)
     folder = OutputFolder(claim_folder(given.out))
-    lists = Lists(catalog, given.enroll, given.trials)
     if (key := lists.trials) is None or "label" not in key.columns or key["label"].n_unique() < 2:
         raise SupervoxError("A sweep compares error rates, so it needs a trial list with both labels")
     names = {

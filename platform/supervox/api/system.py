@@ -51,15 +51,15 @@ class System:
     Keywords such as `channel="mic"` stand for the catalog's columns, where the recipe's routes or calibration read any.
     """
 
-    def __init__(self, trained: TrainedSystem, store: Store) -> None:
-        self._store = MemoryStore.before(store)
+    def __init__(self, trained: TrainedSystem) -> None:
+        self._store = MemoryStore.before(trained.store)
         self._trained = trained
         self._inputs = trained.recipe.inputs
 
     @classmethod
     def open(cls, url: Url) -> Self:
         """Open a published system, or the output folder of a run."""
-        return cls(*require_system(url))
+        return cls(require_system(url))
 
     @property
     def calibrated(self) -> bool:
@@ -144,6 +144,9 @@ class System:
             raise SupervoxError(f"{model!r:.80} is not a model that this system, {self._trained.origin[:12]}, enrolled")
         return model.speaker_model
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return System, (self._trained,)
+
     def __repr__(self) -> str:
         return f"<supervox.System {self._trained.origin[:12]}: {len(self._trained.roots)} branches>"
 
@@ -203,6 +206,9 @@ class Gallery(MutableMapping[str, Model]):
 
     def _repr_html_(self) -> str:
         return as_html([["speaker"], *([name] for name in sorted(self)[:20])], f"A gallery of {len(self):,} speakers")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Gallery, (self._system, self._models)
 
     def _changed(self) -> None:
         self._tables: dict[System, Table] = {}

@@ -10,7 +10,7 @@ from pydantic import Field
 from supervox.arrays import Array, Pairs, Rows
 from supervox.backends.base import OwnTestVectors, Upstream, load_back_end
 from supervox.corpus import Enrolment, sessions_of
-from supervox.engine import Engine, Job, ModelSessions, Output, map_models, node_op, op
+from supervox.engine import Engine, ModelSessions, Output, map_models, node_op, op
 from supervox.extractors import Sessions, Training
 from supervox.models.linear import products
 from supervox.models.plda import Plda
@@ -83,10 +83,8 @@ class PldaBackEnd(OwnTestVectors):
         return _load_plda(self.store, self.pieces["plda"])
 
     def enroll(self, on: Engine, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
-        def job(models: Enrolment, embeddings: Parts) -> Job:
-            return enrol_plda(system=self.digest, enrolment=models, statistics=embeddings)
-
-        return map_models(on, title, job, enrolment, self.extractor.extract(on, sessions, sessions_of(enrolment)))
+        embeddings = self.extractor.extract(on, sessions, sessions_of(enrolment))
+        return map_models(on, title, partial(enrol_plda, system=self.digest), enrolment, embeddings)
 
     def test_vectors(self, sessions: Rows) -> Array:
         return self.plda.coordinates(self.space.vectors(sessions))

@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from supervox.corpus import STRANGER, Enrolment, sample
 from supervox.engine import (
     Cost,
     Engine,
-    Job,
     ModelSessions,
     Output,
     ScoringCost,
@@ -163,7 +162,9 @@ class Sparse(BackEnd):
             for ids in np.array_split(np.array(piece.ids, object), math.ceil(len(piece.ids) / _BATCH_PROBES))
         ]
         index, names = on.index(gallery), ids_of(gallery)
-        tiles = on.run("sparse coding", [classify(system=self.digest, gallery=index, probes=at) for at in batches])
+        tiles = on.run(
+            "sparse coding", [classify(system=self.digest, gallery=index, probes=batch) for batch in batches]
+        )
         return [Tile(digest, names, batch.ids) for digest, batch in zip(tiles, batches, strict=True)]
 
 
@@ -193,15 +194,10 @@ class _Atomiser:
 
 
 def _enrol_atoms(on: Engine, title: str, atomiser: Digest, enrolment: Enrolment, features: Features) -> Parts:
-    def of_embeddings(models: Enrolment, rows: Parts) -> Job:
-        return embed_atoms(atomiser=atomiser, enrolment=models, statistics=rows)
-
-    def of_frames(models: Enrolment, rows: Parts) -> Job:
-        return make_atoms(atomiser=atomiser, enrolment=models, features=rows)
-
     if features.outside_width:
-        return map_models(on, title, of_embeddings, enrolment, features.parts)
-    return map_models_of_frames(on, title, of_frames, enrolment, features.parts, features.frames)
+        return map_models(on, title, partial(embed_atoms, atomiser=atomiser), enrolment, features.parts)
+    job = partial(make_atoms, atomiser=atomiser)
+    return map_models_of_frames(on, title, job, enrolment, features.parts, features.frames)
 
 
 def _require_gram(on: Engine, background: Parts) -> None:

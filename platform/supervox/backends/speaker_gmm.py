@@ -1,6 +1,7 @@
 """One GMM trained by EM on each speaker's own frames: the baseline of Lyubimov 2011."""
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -8,7 +9,7 @@ from pydantic import Field
 from supervox.arrays import Array, Pairs, Rows
 from supervox.backends.base import BackEnd, Upstream, load_back_end
 from supervox.corpus import Enrolment
-from supervox.engine import Cost, Engine, Job, ModelSessions, Output, ScoringCost, Sizes, map_models_of_frames, op
+from supervox.engine import Cost, Engine, ModelSessions, Output, ScoringCost, Sizes, map_models_of_frames, op
 from supervox.extractors import Sessions, Training
 from supervox.extractors.ubm import load_ubm
 from supervox.models.em import MIN_FRAMES_PER_GAUSSIAN, grow, refine
@@ -59,9 +60,7 @@ class SpeakerGmm(BackEnd):
         return select(sessions.features.parts, ids)
 
     def enroll(self, on: Engine, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
-        def job(models: Enrolment, features: Parts) -> Job:
-            return train_own_gmms(system=self.digest, enrolment=models, features=features)
-
+        job = partial(train_own_gmms, system=self.digest)
         return map_models_of_frames(on, title, job, enrolment, sessions.features.parts, sessions.features.frames)
 
     def compare(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:

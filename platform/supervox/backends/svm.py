@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +16,6 @@ from supervox.engine import (
     PART_ROWS,
     Cost,
     Engine,
-    Job,
     ModelSessions,
     Output,
     ScoringCost,
@@ -118,11 +118,8 @@ class SvmBackEnd(BackEnd):
         )
 
     def enroll(self, on: Engine, sessions: Sessions, enrolment: Enrolment, title: str) -> Parts:
-        def job(models: Enrolment, extracted: Parts) -> Job:
-            return enrol_svm(svm=self.digest, enrolment=models, statistics=extracted)
-
         extracted = self.extractor.extract(on, sessions, sessions_of(enrolment))
-        return map_models(on, title, job, enrolment, extracted, _MODEL_ROWS)
+        return map_models(on, title, partial(enrol_svm, svm=self.digest), enrolment, extracted, _MODEL_ROWS)
 
     def compare(self, models: Rows, tests: Rows, pairs: Pairs | None = None) -> Array:
         scores = products(models["weight"], tests["vector"], pairs)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,26 +14,32 @@ from supervox.engine.ops import Job, Output
 from supervox.engine.partition import PART_ROWS
 from supervox.store import Parts, Store, rows_of, select
 
-type ModelJob = Callable[[Enrolment, Parts], Job]
-"""Makes the job for some models, given the rows of their sessions."""
-
 _PART_FRAMES = 300_000
 
 
-def map_models(on: Engine, title: str, job: ModelJob, enrolment: Enrolment, sessions: Parts, weight: int = 1) -> Parts:
-    """Make a table of models from a table of their sessions. In sizing the parts, a model counts as `weight` rows."""
-    return _run(on, title, job, list(model_groups(on, enrolment, sessions, lambda _: weight, PART_ROWS)))
+def map_models(
+    on: Engine, title: str, job: partial[Job], enrolment: Enrolment, extracted: Parts, weight: int = 1
+) -> Parts:
+    """Make a table of models. Each job gets its `enrolment`, and those sessions' rows as `statistics`.
+
+    In sizing the parts, a model counts as `weight` rows.
+    """
+    groups = list(model_groups(on, enrolment, extracted, lambda _: weight, PART_ROWS))
+    jobs = [job(enrolment=models, statistics=rows) for models, rows in groups]
+    return on.run_parts(title, jobs, (models for models, _ in groups))
 
 
 def map_models_of_frames(
-    on: Engine, title: str, job: ModelJob, enrolment: Enrolment, features: Parts, frames: Mapping[str, int]
+    on: Engine, title: str, job: partial[Job], enrolment: Enrolment, features: Parts, frames: Mapping[str, int]
 ) -> Parts:
-    """Make a table of models from their sessions' features, in parts that are sized by the `frames` of each."""
+    """Make a table of models, in parts that are sized by their `frames`. Each job gets `enrolment` and `features`."""
 
     def size(enrollee: Enrollee) -> int:
         return max(sum(frames[session] for session in enrollee.sessions), _PART_FRAMES // PART_ROWS)
 
-    return _run(on, title, job, list(model_groups(on, enrolment, features, size, _PART_FRAMES)))
+    groups = list(model_groups(on, enrolment, features, size, _PART_FRAMES))
+    jobs = [job(enrolment=models, features=rows) for models, rows in groups]
+    return on.run_parts(title, jobs, (models for models, _ in groups))
 
 
 def model_groups(
@@ -45,10 +52,6 @@ def model_groups(
         sessions = sessions_of(models)
         pieces = [table[at] for at in sorted({piece_of[session] for session in sessions})]
         yield models, select(pieces, sessions)
-
-
-def _run(on: Engine, title: str, job: ModelJob, groups: list[tuple[Enrolment, Parts]]) -> Parts:
-    return on.run_parts(title, [job(*group) for group in groups], (models for models, _ in groups))
 
 
 @dataclass(frozen=True, eq=False)

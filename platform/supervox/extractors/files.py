@@ -43,7 +43,9 @@ def identify_files(on: Engine, locations: Sequence[Location]) -> dict[Location, 
         versions = [present[place].version or uuid.uuid4().hex for place in batch]
         return digest_files(versions=versions, files=derived(lambda: [(place, present[place].size) for place in batch]))
 
-    batches = cut(list(present), lambda place: place.url, lambda at: present[at].size + _REQUEST_BYTES, _TASK_BYTES)
+    batches = cut(
+        list(present), lambda place: place.url, lambda place: present[place].size + _REQUEST_BYTES, _TASK_BYTES
+    )
     results = on.run_and_read("files", list(map(job, batches)), _read_columns)
     for batch, (_, columns) in zip(batches, results, strict=True):
         sizes = (present[place].size for place in batch)

@@ -54,7 +54,7 @@ class IvectorExtractor(Extractor):
         def compute(title: str, features: Parts) -> Parts:
             statistics = collect_statistics(on, sessions, ubm, ids_of(features))
             return on.map(
-                title, lambda at: extract_ivectors(ubm=ubm, extractor=extractor, statistics=(at,)), statistics
+                title, lambda piece: extract_ivectors(ubm=ubm, extractor=extractor, statistics=(piece,)), statistics
             )
 
         return sessions.derive(on, "ivectors", self.encoding, ids, compute)

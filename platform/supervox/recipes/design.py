@@ -13,7 +13,7 @@ from supervox.errors import SupervoxError
 from supervox.frontend.features import FrontEnd
 from supervox.models.nap import PairRule
 from supervox.models.projection import ProjectionSettings
-from supervox.plugins import BACK_ENDS, EXTRACTORS, find_plugin
+from supervox.plugins import BACK_ENDS, EXTRACTORS, built_in_plugins, find_plugin
 from supervox.settings import Settings
 from supervox.storage import validate
 
@@ -148,7 +148,7 @@ class Design(Settings):
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: str) -> Self:
         """Check the values. Another package's section is added only if they name it, so that it changes no key."""
-        names = {*BACK_ENDS.built_in, *EXTRACTORS.built_in, *values.keys() - cls.model_fields.keys()}
+        names = {*built_in_plugins(), *values.keys() - cls.model_fields.keys()}
         try:
             for setting, registry in (("backend", BACK_ENDS), ("vectors", EXTRACTORS)):
                 names.add(registry.require(str(values.get(setting, cls.model_fields[setting].default))).name)

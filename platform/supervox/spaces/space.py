@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -140,9 +141,7 @@ def session_points(on: Engine, title: str, space: Digest, extracted: Parts) -> P
 
 def model_points(on: Engine, title: str, space: Digest, enrolment: Enrolment, extracted: Parts) -> Parts:
     """Return the table of models' points, given that of their sessions' statistics or embeddings."""
-    return map_models(
-        on, title, lambda models, rows: adapt(space=space, enrolment=models, statistics=rows), enrolment, extracted
-    )
+    return map_models(on, title, partial(adapt, space=space), enrolment, extracted)
 
 
 POINTS_COST = Cost(

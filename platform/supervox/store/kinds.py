@@ -1,6 +1,6 @@
 """The kinds of artifact that all systems share. A back end or an extractor declares its own, beside its code."""
 
-from supervox.plugins import find_plugin
+from supervox.plugins import built_in_plugins, find_plugin
 from supervox.store.schema import Kind, Variable
 
 KINDS: dict[str, Kind] = {}
@@ -13,6 +13,8 @@ def declare(name: str, meaning: str, *variables: Variable, needs: str = "", voic
 
 def find_kind(name: str) -> Kind | None:
     """Return the kind of this name, if supervox or an installed plug-in declares it."""
+    if name not in KINDS:
+        built_in_plugins()
     if name not in KINDS:
         find_plugin(name.partition(".")[0])
     return KINDS.get(name)

@@ -10,9 +10,10 @@ from supervox.system.ranking import Ranking
 from supervox.system.table import Branch, Corpus, Table, Trials
 from supervox.system.thresholds import Policy, Threshold
 from supervox.system.trained import TrainedSystem, system_node
-from supervox.system.tree import Roots, build_tree, calibrated_tree
+from supervox.system.tree import UNTRAINED, Roots, build_tree, calibrated_tree
 
 __all__ = [
+    "UNTRAINED",
     "Branch",
     "Corpus",
     "Impostors",

@@ -49,7 +49,9 @@ class GenderDetector:
     def measure(self, on: Engine, corpus: Corpus, table: Table) -> Table:
         """Add each row's `gender_llrs`, as the mean over its sessions."""
         features = select(corpus.features[self.input].parts, set().union(*table.sessions))
-        parts = on.map("genders", lambda at: compare_genders(female=self.female, male=self.male, features=at), features)
+        parts = on.map(
+            "genders", lambda piece: compare_genders(female=self.female, male=self.male, features=piece), features
+        )
         llrs = (llr for rows in rows_of(on.store, parts) for llr in rows["gap"].tolist())
         llr_of = dict(zip(ids_of(parts), llrs, strict=True))
         return replace(table, gender_llrs=np.array([fmean(map(llr_of.__getitem__, row)) for row in table.sessions]))

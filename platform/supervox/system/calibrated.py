@@ -6,35 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from supervox.arrays import Array
 from supervox.engine import Engine, Tile
 from supervox.recipes import Input, Recipe
 from supervox.store import Digest
 from supervox.system.fused import Fused
 from supervox.system.grid import onto_one_grid
-from supervox.system.node import Node
-from supervox.system.table import Branch, Corpus, Placement, Table, Trials
+from supervox.system.node import Fork
+from supervox.system.table import Corpus, Table, Trials
 
 
 @dataclass(frozen=True, eq=False)
-class Calibrated(Node):
+class Calibrated(Fork):
+    """Its one child is the fusion."""
+
     fused: Fused
     recipe: Recipe
-    calibration: Digest | None
-    """It is None until it is trained, on the scores of `fused`."""
-
-    @property
-    def branches(self) -> list[Branch]:
-        return self.fused.branches
-
-    def place_models(self, models: Table, among: Array) -> Placement:
-        return self.fused.place_models(models, among)
-
-    def place_tests(self, tests: Table, among: Array) -> Placement:
-        return self.fused.place_tests(tests, among)
-
-    def check(self, trials: Trials) -> None:
-        self.fused.check(trials)
+    calibration: Digest | None  # None until it is trained, on the fusion's scores
 
     def needs(self, table: Table) -> Iterator[tuple[Input, set[str]]]:
         yield from self.fused.needs(table)

@@ -24,16 +24,11 @@ _MAX_EMBEDDING_TILE = 4096 * 8192  # trials
 class Leaf(Node):
     branch: Branch
     input: Input
-    root: Digest | None
-    """The stored scorer. It is None until the branch is trained."""
+    root: Digest  # of the stored scorer
 
     @property
     def branches(self) -> list[Branch]:
         return [self.branch]
-
-    def scorer(self, store: Store) -> Scorer:
-        assert self.root is not None
-        return load_scorer(store, self.root)
 
     def place_models(self, models: Table, among: Array) -> Placement:
         return {self.branch: among} if among.any() else {}
@@ -46,14 +41,17 @@ class Leaf(Node):
             yield self.input, set().union(*table.on(self.branch).values())
 
     def represent(self, on: Engine, corpus: Corpus, tests: Table) -> Table:
-        on, scorer = on.within(self.branch.label), self.scorer(on.store)
+        on = on.within(self.branch.label)
+        scorer = load_scorer(on.store, self.root)
         ids = tests.on(self.branch)
         if self.branch in corpus.represented:
             parts = select(corpus.represented[self.branch], ids)
         else:
             parts = scorer.back_end.represent(on, corpus.sessions(self.branch, self.input), ids, "tests")
         if speaker_of := corpus.speakers.get(self.branch):
-            jobs = [mark_speakers(sessions=at.ids, speakers=[speaker_of[name] for name in at.ids]) for at in parts]
+            jobs = [
+                mark_speakers(sessions=part.ids, speakers=[speaker_of[name] for name in part.ids]) for part in parts
+            ]
             parts = tuple(map(Piece.with_addition, parts, overlapped(on.write, jobs)))
         parts = scorer.add_test_terms(on, parts, "tests")
         on.name_table("tests", parts)
@@ -62,19 +60,21 @@ class Leaf(Node):
     def enroll(self, on: Engine, corpus: Corpus, models: Table) -> Table:
         on = on.within(self.branch.label)
         enrolment = {name: Enrollee(tuple(sessions)) for name, sessions in models.on(self.branch).items()}
-        parts = self.scorer(on.store).enroll(on, corpus.sessions(self.branch, self.input), enrolment, "models")
+        parts = load_scorer(on.store, self.root).enroll(
+            on, corpus.sessions(self.branch, self.input), enrolment, "models"
+        )
         on.name_table("models", parts)
         return replace(models, rows={self.branch: parts})
 
     def score(self, on: Engine, trials: Trials, *, jointly: bool = False) -> list[Tile]:
         if self.branch not in trials.tests.rows:
             return []
-        on, scorer = on.within(self.branch.label), self.scorer(on.store)
+        on = on.within(self.branch.label)
+        scorer = load_scorer(on.store, self.root)
         models, tests = trials.models.rows[self.branch], trials.tests.rows[self.branch]
         if trials.pairs is None:
-            return (jointly and scorer.score_jointly(on, models, tests)) or _score_tiles(
-                on, scorer, models, tests, None
-            )
+            joint = scorer.score_jointly(on, models, tests) if jointly else None
+            return joint or _score_tiles(on, scorer, models, tests, None)
         rows = _rows_within(models, trials.models)[trials.pairs.models]
         columns = _rows_within(tests, trials.tests)[trials.pairs.tests]
         own = np.flatnonzero((rows >= 0) & (columns >= 0))

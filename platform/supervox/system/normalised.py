@@ -13,7 +13,7 @@ from supervox.extractors import Sessions
 from supervox.scoring import normalisation
 from supervox.scoring.normalisation import Cohort, cohort_moments, without_own_speaker
 from supervox.spaces.space import load_space
-from supervox.store import Blocks, Digest, Parts, Piece, Store, kept, kinds, read_index, select
+from supervox.store import Blocks, Digest, MemoryStore, Parts, Piece, Store, kept, kinds, read_index, select
 
 
 class Normalised(Scorer):
@@ -80,11 +80,12 @@ def load_scorer(store: Store, digest: Digest) -> Scorer:
 
 
 @kept()
-def _load_norm(store: Store, digest: Digest) -> tuple[Scorer, Blocks, int | None]:
+def _load_norm(store: Store, digest: Digest) -> tuple[Scorer, Iterable[Rows], int | None]:
     """Return the scorer that a Z-norm or T-norm measures, its cohort, and how many members an adaptive one takes."""
     header = store.header(digest)
     cohort = Blocks(store, read_index(store, header.parents["cohort"]))
-    return load_scorer(store, header.parents["inner"]), cohort, header.settings.get("top")
+    resident = header.kind is kinds.T_NORM and isinstance(store, MemoryStore)  # each new test reads all of it
+    return load_scorer(store, header.parents["inner"]), list(cohort) if resident else cohort, header.settings.get("top")
 
 
 def _under_t_cohort(store: Store, t_norm: Digest, tests: Piece) -> Iterator[Array]:

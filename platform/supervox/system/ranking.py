@@ -62,17 +62,18 @@ def rank(
         rows = np.array([row_of.get(probe, -1) for probe in tile["session"].tolist()])
         wanted = rows >= 0
         rows = rows[wanted]
-        models = tile["model"].astype(object)
-        penalties = cross_gender_penalties(np.array(gaps)[rows], np.fromiter(map(model_gaps.get, models), float))
+        model_llrs = list(map(model_gaps.get, tile["model"].tolist())) if any(gaps) else [0.0]
+        penalties = cross_gender_penalties(np.array(gaps)[rows], np.array(model_llrs))
         scores = tile["score"].T[wanted] - penalties
         concentration = store.header(digest).summary.get("concentration")
         detection = np.array(concentration, np.float32)[wanted, None] - penalties if concentration else scores
 
         leaders = scores.argmax(1, keepdims=True) if most == 1 else np.argsort(-scores, kind="stable")[:, :most]
-        found = models[leaders], np.take_along_axis(scores, leaders, 1), np.take_along_axis(detection, leaders, 1)
+        values = (np.take_along_axis(matrix, leaders, 1) for matrix in np.broadcast_arrays(scores, detection))
+        found = tile["model"][leaders].astype(object), *values
         both = Ranking(*(np.hstack([kept[rows], new]) for kept, new in zip(best, found, strict=True)))
         order = np.lexsort((both.candidates.astype(str), -both.candidate_scores))[:, :most]
-        for kept, values in zip(best, both, strict=True):
-            kept[rows] = np.take_along_axis(values, order, 1)
+        for kept, merged in zip(best, both, strict=True):
+            kept[rows] = np.take_along_axis(merged, order, 1)
     arrays = {"candidate": best.candidates, "candidate_score": best.candidate_scores}
     return Output({"session": probes, **arrays, "score": best.detection_scores[:, 0]})

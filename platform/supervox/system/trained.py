@@ -34,6 +34,9 @@ class TrainedSystem:
         self.tree = build_tree(self.recipe, self.roots, self.calibration)
         self._represented: dict[object, Impostors] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return TrainedSystem, (self.store, self.digest)
+
     @cached_property
     def sessions(self) -> pl.DataFrame:
         """The `session`, `speaker` and `audio` of all that trained it."""
@@ -83,7 +86,6 @@ class TrainedSystem:
         key = policy.max_speakers, frozenset(gallery.places)
         if key not in self._represented:  # they are kept for the next gallery that takes the same branches
             stored = Impostors.open(on.store, self.impostors, self.recipe, policy.max_speakers)
-            policy.require(len(set(stored.persons)))
             self._represented = {key: replace(stored, tests=self.probes(on, stored.corpus, gallery, stored.tests))}
         impostors = self._represented[key]
         policy.require(len(set(impostors.persons)))

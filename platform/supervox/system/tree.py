@@ -12,8 +12,10 @@ from supervox.system.node import Node
 from supervox.system.routed import Routed
 from supervox.system.table import Branch
 
-type Roots = Mapping[Branch, Digest | None]
-"""Each branch's stored scorer, or None before it is trained."""
+type Roots = Mapping[Branch, Digest]
+
+UNTRAINED = Digest("0" * 64)
+"""Stands for a branch's scorer in a tree that only routes."""
 
 
 def build_tree(recipe: Recipe, roots: Roots, calibration: Digest | None = None) -> Node:
@@ -22,7 +24,7 @@ def build_tree(recipe: Recipe, roots: Roots, calibration: Digest | None = None) 
 
 def calibrated_tree(recipe: Recipe, roots: Roots, calibration: Digest | None = None) -> Calibrated:
     fused = Fused({member: _member(recipe, roots, member) for member in recipe.members})
-    return Calibrated(fused, recipe, calibration)
+    return Calibrated({"fused": fused}, fused, recipe, calibration)
 
 
 def _member(recipe: Recipe, roots: Roots, member: str) -> Node:

@@ -4,7 +4,9 @@ To leave a speaker out, a scorer compares speaker numbers, and the lender's mean
 matched by their id or, since a published system may hide that, by a session whose vector the lender has too.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -23,41 +25,52 @@ def renumber_speakers(
     training: Training, scorer: Digest, lenders: Sequence[tuple[TrainedSystem, Branch]], held_out: Collection[str]
 ) -> None:
     """Give the background's speakers the lender's numbers, and new ones where the lender lacks them."""
-    on, background = training.on, training.background
-    artifacts = ancestry(on.store, [scorer], needed_only=True)
-    their_number = {session: number for at in artifacts for session, number in _numbers_in(on.store, at)}
+    store, background = training.on.store, training.background
+    artifacts = ancestry(store, [scorer], needed_only=True)
+    their_number = {session: number for digest in artifacts for session, number in _numbers_in(store, digest)}
     if not their_number:
         return
-    vectors = [Piece(at, _ids_in(on.store, at)) for at in artifacts if on.store.header(at).kind is kinds.VECTORS]
-    for system, branch in lenders:
-        if system.impostors:
-            impostors = Impostors.open(on.store, system.impostors, system.recipe).corpus
-            their_number = {**impostors.speakers[branch], **their_number}
-            vectors += [
-                at for at in impostors.represented.get(branch, ()) if "vector" in on.store.header(at.part).arrays
-            ]
+    pieces = [Piece(digest, _ids_in(store, digest)) for digest in artifacts if _has_vectors(store, digest)]
+    for system, branch in ((system, branch) for system, branch in lenders if system.impostors):
+        impostors = Impostors.open(store, system.impostors, system.recipe).corpus
+        their_number = {**impostors.speakers[branch], **their_number}
+        pieces += [piece for piece in impostors.represented.get(branch, ()) if _has_vectors(store, piece.part)]
 
-    ours = background.everyone
-    number_of = dict(zip([*ours["speaker"], *hash_speakers(ours["speaker"])], [*ours["_person"]] * 2, strict=True))
-    named = (row for system, _ in lenders for row in system.sessions.select("session", "speaker").iter_rows())
-    pairs = [(number_of.get(speaker), their_number.get(session, STRANGER)) for session, speaker in named]
-    if not (lenders or vectors):  # a lone artifact without vectors has only its sessions' ids to go by
-        pairs = [(background.speaker_of.get(session), number) for session, number in their_number.items()]
-    matched = {own: theirs for own, theirs in pairs if theirs != STRANGER}
-
-    known = background.speaker_of
-    unmatched = [session for session in held_out if session in known and known[session] not in matched]
-    if unmatched and vectors:
-        tests = load_scorer(on.store, scorer).back_end.represent(on, training.sessions, unmatched, "shared speakers")
-        speakers = [their_number.get(session, STRANGER) for session in ids_of(vectors)]
-        found = on.map(
-            "speaker matching", lambda at: match_speakers(tests=at, references=tuple(vectors), speakers=speakers), tests
-        )
-        for rows in rows_of(on.store, [piece for piece in found if on.can_read(piece.part)]):
-            pairs = list(zip(background.speakers(rows["session"]).tolist(), rows["speaker"].tolist(), strict=True))
-            matched |= {own: theirs for own, theirs in pairs if theirs != STRANGER}
+    if lenders or pieces:
+        ours = background.everyone
+        spellings = ours["speaker"], hash_speakers(ours["speaker"])  # a published system may hold digests of ids
+        our_number = {name: own for names in spellings for name, own in zip(names, ours["_person"], strict=True)}
+        named = (row for system, _ in lenders for row in system.sessions.select("session", "speaker").rows())
+        matched = _known((our_number.get(speaker), their_number.get(session)) for session, speaker in named)
+    else:  # a lone artifact without vectors has only its sessions' ids to go by
+        matched = _known((background.speaker_of.get(session), number) for session, number in their_number.items())
+    unmatched = [name for name in background.speaker_of.keys() & held_out if background.speaker_of[name] not in matched]
+    if unmatched and pieces:
+        matched |= _known(_by_vector(training, scorer, unmatched, tuple(pieces), their_number))
     unused = 1 + max(their_number.values())
-    background.speaker_of = {session: matched.get(number, unused + number) for session, number in known.items()}
+    background.speaker_of = {name: matched.get(own, unused + own) for name, own in background.speaker_of.items()}
+
+
+def _known(pairs: Iterable[tuple[Any, Any]]) -> dict[int, int]:
+    """Map our speakers' numbers to the lender's, where both are known."""
+    return {own: theirs for own, theirs in pairs if theirs not in (None, STRANGER)}
+
+
+def _by_vector(
+    training: Training, scorer: Digest, ids: list[str], references: Parts, their_number: Mapping[str, int]
+) -> Iterator[tuple[int, int]]:
+    """Yield, for each of these sessions, its speaker's number and that of the reference that it equals, if any."""
+    on = training.on
+    tests = load_scorer(on.store, scorer).back_end.represent(on, training.sessions, ids, "shared speakers")
+    speakers = [their_number.get(session, STRANGER) for session in ids_of(references)]
+    job = partial(match_speakers, references=references, speakers=speakers)
+    found = on.map("speaker matching", lambda piece: job(tests=piece), tests)
+    for rows in rows_of(on.store, [piece for piece in found if on.can_read(piece.part)]):
+        yield from zip(training.background.speakers(rows["session"]).tolist(), rows["speaker"].tolist(), strict=True)
+
+
+def _has_vectors(store: Store, digest: Digest) -> bool:
+    return store.header(digest).kind is kinds.VECTORS
 
 
 def _numbers_in(store: Store, digest: Digest) -> Iterator[tuple[str, int]]:

@@ -70,7 +70,8 @@ class Borrower:
     def lending_systems(self) -> list[tuple[TrainedSystem, Branch]]:
         """Return the whole systems that lend the back end or its normalisation, each with its branch."""
         lenders = dict.fromkeys(filter(None, map(self._lender, ("backend", "norm"))))
-        systems = (TrainedSystem(self.on.store, at) for at in lenders if self.on.store.header(at).kind is kinds.SYSTEM)
+        roots = (digest for digest in lenders if self.on.store.header(digest).kind is kinds.SYSTEM)
+        systems = (TrainedSystem(self.on.store, root) for root in roots)
         return [(system, self._branch_of(system, "backend")) for system in systems]
 
     def _lender(self, stage: str) -> Digest | None:

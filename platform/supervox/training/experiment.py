@@ -128,9 +128,8 @@ class Experiment:
             raise SupervoxError(f"No trial is left without these sessions: {listing(bad['session'])}")
         trials = self._trials if bad.is_empty() else Trials.of(protocol, self._catalog.sessions, self._recipe)
         if self._policy is None:
-            return replace(
-                outcome, skipped_trials=skipped, scores=_score(on, system, Corpus(features), trials, protocol)
-            )
+            scores = _score(on, system, Corpus(features), trials, protocol)
+            return replace(outcome, skipped_trials=skipped, scores=scores)
         decisions = _identify(on, system, Corpus(features), trials, protocol, self._policy)
         return replace(outcome, skipped_trials=skipped, decisions=decisions)
 
@@ -145,7 +144,8 @@ class Experiment:
 
     def _largest_task(self, store: Store) -> tuple[int, str] | None:
         with suppress(SupervoxError):  # the run itself will meet any fault, and name it
-            return max((stage.memory, title) for title, stage in self.dry_run(store, skip_bad=True).items())
+            stages = self.dry_run(store, skip_bad=True)
+            return max((max(stage.memory, 1), title) for title, stage in stages.items())
         return None
 
     def _arrange(self) -> None:

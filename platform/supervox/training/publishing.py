@@ -158,7 +158,7 @@ class Publisher:
         counts = (features.frames for features in impostors.corpus.features.values())
         summary = {
             "gaps": [llr_of[name] for name in ids],
-            "frames": [[*map(at.get, ids)] if at else [] for at in counts],
+            "frames": [[*map(frames.get, ids)] if frames else [] for frames in counts],
         }
         renamed = {"session": list(map(self._name, ids))}
         return self._put(system.impostors, arrays | renamed, {"parents": parents, "summary": summary})
@@ -183,7 +183,8 @@ class Publisher:
         """Only `identify` is sure to have extracted the first detector's features, so a model may need a later one."""
         store = self._on.store
         tables = (read_index(store, index) for name, index in named.items() if name.partition(".")[0] == "features")
-        corpus = Corpus({FrontEnd(**store.header(at[0].part).settings["frontend"]): Features(at) for at in tables})
+        settings = ((store.header(table[0].part).settings, table) for table in tables)
+        corpus = Corpus({FrontEnd(**made_with["frontend"]): Features(table) for made_with, table in settings})
         llrs: dict[str, float] = {}
         for detector in self._system.gender_detectors:
             extracted = set(ids_of(corpus.features.get(detector.input, Features(())).parts))

@@ -12,6 +12,7 @@ from supervox.extractors import Features
 from supervox.recipes import Input, Recipe
 from supervox.store import Digest
 from supervox.system import (
+    UNTRAINED,
     Branch,
     Corpus,
     Policy,
@@ -40,7 +41,7 @@ class SystemPlan:
         self._recipe = recipe
         self._background = background
         sets = select_training_sets(recipe, background)
-        self.tree = build_tree(recipe, dict.fromkeys(sets))
+        self.tree = build_tree(recipe, dict.fromkeys(sets, UNTRAINED))
         for drawn in (selected.background for selected in sets.values()):
             needs.sessions[drawn.design.input] |= drawn.candidates
             for variant in drawn.design.variants:
@@ -55,7 +56,8 @@ class SystemPlan:
         self._folds = calibration.plan_folds(catalog, recipe, background, named) if recipe.calibrated else []
         for fold in self._folds:
             with fold.explaining():
-                tree = build_tree(recipe, dict.fromkeys(select_training_sets(recipe, background, None, fold.held_out)))
+                branches = select_training_sets(recipe, background, None, fold.held_out)
+                tree = build_tree(recipe, dict.fromkeys(branches, UNTRAINED))
                 routed = tree.route(Trials.of(fold.protocol, catalog.sessions, recipe))
             needs.add(tree, routed.models, routed.tests)
 
@@ -87,9 +89,8 @@ class SystemPlan:
         work: list[Callable[[], Any]] = [partial(train_branches, on, features, sets, impostors["session"].to_list())]
         for fold in (fold for fold in folds if fold.held_out):
             with fold.explaining():
-                work.append(
-                    partial(cross_validate, fold, select_training_sets(recipe, background, features, fold.held_out))
-                )
+                without_fold = select_training_sets(recipe, background, features, fold.held_out)
+            work.append(partial(cross_validate, fold, without_fold))
         roots, *scored = on.together(work)
         scored += [score(fold, roots) for fold in folds if not fold.held_out]
 

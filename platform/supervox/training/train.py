@@ -29,7 +29,9 @@ def train_branches(
     on: Engine, features: Mapping[Input, Features], sets: Mapping[Branch, TrainingSets], impostors: Collection[str] = ()
 ) -> dict[Branch, Digest]:
     """Train all branches at once, and return each one's scorer. The `impostors` will be scored as held out of it."""
-    work = (partial(_train_branch, on.within(at.label), at, features, sets[at], impostors) for at in sets)
+    work = (
+        partial(_train_branch, on.within(branch.label), branch, features, sets[branch], impostors) for branch in sets
+    )
     return dict(zip(sets, on.together(work), strict=True))
 
 
