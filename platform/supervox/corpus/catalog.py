@@ -15,8 +15,8 @@ from supervox.corpus.embeddings.matching import MatchedEmbeddings, find_embeddin
 from supervox.corpus.importers import read_source
 from supervox.corpus.importers.random_protocols import with_gallery, with_protocol
 from supervox.corpus.importers.source import Imported, Source
+from supervox.corpus.tables import FILE, LISTS, ROW, HeldTable, refuse, with_origin
 from supervox.corpus.tables.sessions import MAX_SESSIONS, read_sessions, standard_sessions
-from supervox.corpus.tables.table import FILE, LISTS, ROW, HeldTable, refuse, with_origin
 from supervox.errors import SupervoxError, listing
 from supervox.settings import Settings, as_list
 from supervox.storage import Location, Url, merge, overlapped, read_toml, validate

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import BeforeValidator, Field
 
+from supervox.corpus.tables import meanings, with_absent_columns
 from supervox.corpus.tables.sessions import SPELLINGS
-from supervox.corpus.tables.table import meanings, with_absent_columns
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import fraction
 from supervox.settings import Settings, as_list

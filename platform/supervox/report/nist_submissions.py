@@ -9,7 +9,7 @@ from supervox.corpus import Catalog, Lists
 from supervox.corpus.audio.marks import STEM
 from supervox.corpus.importers.nist import CORE_TESTS
 from supervox.corpus.lists.trial_files import SUBMISSIONS
-from supervox.corpus.tables.table import refuse
+from supervox.corpus.tables import refuse
 from supervox.errors import SupervoxError
 from supervox.scoring.metrics import COSTS
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from supervox.arrays import Array
 from supervox.corpus.lists.key import MAX_COMBINATIONS, Key
-from supervox.corpus.tables.table import FILE, ROW
+from supervox.corpus.tables import FILE, ROW, among
 from supervox.report.conditions import CatalogTables
 from supervox.report.evaluation import Evaluation, Evaluator
 from supervox.report.matrix import evaluate_matrix
@@ -56,7 +56,7 @@ def _flags(trials: pl.DataFrame) -> list[str]:
 
 def _conditions(outcome: Outcome, scores: Scores, taken: Collection[str] = ()) -> list[str]:
     """Return the catalog's columns that are worth reporting by."""
-    used = outcome.catalog.sessions.filter(pl.col("session").is_in(scores.protocol.sessions.implode()))
+    used = outcome.catalog.sessions.filter(among("session", scores.protocol.sessions))
     columns = dict.fromkeys(["gender", "channel", "language", *outcome.system.recipe.conditions])
     return [
         "enrol.gender" if name == "gender" else f"enrol.{name},{name}"

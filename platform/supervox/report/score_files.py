@@ -12,7 +12,7 @@ import xarray as xr
 from zarr.codecs import ZstdCodec
 
 from supervox.corpus.lists.trial_files import read_trials
-from supervox.corpus.tables.table import with_formula_guard
+from supervox.corpus.tables import with_formula_guard
 from supervox.errors import SupervoxError
 from supervox.storage import Location, Url
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from supervox.corpus.tables.lines import read_lines, split_fields, with_numbers
-from supervox.corpus.tables.table import refuse, with_absent_columns
+from supervox.corpus.tables import read_lines, refuse, split_fields, with_absent_columns, with_numbers
 from supervox.errors import SupervoxError, listing
 from supervox.storage import Location
 

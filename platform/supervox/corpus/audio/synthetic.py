@@ -12,7 +12,7 @@ import polars as pl
 import soundfile
 
 from supervox.arrays import Array
-from supervox.corpus.tables.table import as_label
+from supervox.corpus.tables import as_label
 
 RATE = 8000
 NOTICE = "Synthetic voices and channels made by supervox. No person speaks here.\n"

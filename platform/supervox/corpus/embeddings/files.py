@@ -13,8 +13,7 @@ import polars.selectors as cs
 
 from supervox.arrays import Array
 from supervox.corpus.embeddings.kaldi_archive import read_vectors
-from supervox.corpus.tables.lines import read_lines
-from supervox.corpus.tables.table import refuse, standard_names
+from supervox.corpus.tables import read_lines, refuse, standard_names
 from supervox.errors import SupervoxError, listing
 from supervox.storage import Location, overlapped, read_bytes
 

@@ -6,7 +6,7 @@ import polars as pl
 import tomli_w
 
 from supervox.corpus.importers.source import Imported
-from supervox.corpus.tables.table import FILE, LISTS, ROW, with_formula_guard
+from supervox.corpus.tables import FILE, LISTS, ROW, with_formula_guard
 from supervox.errors import SupervoxError, listing
 from supervox.storage import Location, cause, overlapped
 

@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from supervox.corpus.importers.source import AUDIO, Imported, Release, among, roles
+from supervox.corpus.importers.source import AUDIO, Imported, Release, roles
 from supervox.corpus.lists.trial_files import read_list
-from supervox.corpus.tables.lines import read_fields, read_lines, split_fields
-from supervox.corpus.tables.table import FILE, ROW, read_table, refuse
+from supervox.corpus.tables import FILE, ROW, among, read_fields, read_lines, read_table, refuse, split_fields
 
 _VOXCELEB_LISTS = (r".*veri_test2\.txt", r".*veri_test.*\.txt", r"list_test_all2?\.txt", r"list_test_hard2?\.txt")
 

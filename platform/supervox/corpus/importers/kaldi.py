@@ -5,11 +5,10 @@ import posixpath
 import polars as pl
 
 from supervox.corpus.audio.marks import as_marks
-from supervox.corpus.importers.source import Imported, Release, among, header_of, roles
+from supervox.corpus.importers.source import Imported, Release, header_of, roles
 from supervox.corpus.importers.wav_scp import parse_entry
 from supervox.corpus.lists.trial_files import read_list
-from supervox.corpus.tables.lines import read_fields, read_lines, with_numbers
-from supervox.corpus.tables.table import FILE, ROW, refuse, with_absent_columns
+from supervox.corpus.tables import FILE, ROW, among, read_fields, read_lines, refuse, with_absent_columns, with_numbers
 from supervox.storage import Location
 
 _CUT = {"path": pl.String, "side": pl.String, "start": pl.Float64, "end": pl.Float64, "in_samples": pl.Boolean}

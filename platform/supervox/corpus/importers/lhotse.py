@@ -10,8 +10,7 @@ import polars as pl
 from supervox.corpus.importers.kaldi import as_speech
 from supervox.corpus.importers.source import Imported, Release
 from supervox.corpus.importers.wav_scp import Cut, parse_entry
-from supervox.corpus.tables.lines import read_text
-from supervox.corpus.tables.table import FILE, ROW
+from supervox.corpus.tables import FILE, ROW, read_text
 from supervox.errors import SupervoxError
 from supervox.storage import Location
 

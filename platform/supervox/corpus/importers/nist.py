@@ -7,10 +7,22 @@ import polars as pl
 
 from supervox.corpus.audio.marks import STEM
 from supervox.corpus.importers.nist_metadata import channels, known_speakers
-from supervox.corpus.importers.source import Imported, Release, among
+from supervox.corpus.importers.source import Imported, Release
 from supervox.corpus.lists.trial_files import by_position, nist_session, read_list
-from supervox.corpus.tables.lines import CELL, read_fields, read_lines, split_fields
-from supervox.corpus.tables.table import FILE, LABELS, ROW, as_label, read_table, refuse, standardise
+from supervox.corpus.tables import (
+    CELL,
+    FILE,
+    LABELS,
+    ROW,
+    among,
+    as_label,
+    read_fields,
+    read_lines,
+    read_table,
+    refuse,
+    split_fields,
+    standardise,
+)
 from supervox.errors import SupervoxError, listing
 from supervox.storage import Location
 

@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from supervox.corpus.importers.source import Release, among
+from supervox.corpus.importers.source import Release
 from supervox.corpus.lists.trial_files import nist_session
-from supervox.corpus.tables.lines import CELL, read_fields, read_lines
+from supervox.corpus.tables import CELL, among, read_fields, read_lines
 
 _SPEAKER_LISTS = {
     r"sre04_key-v2\.txt(\.gz)?": "segment _ _ side _ speaker gender",

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from supervox.corpus.importers.source import Imported, Source, among, roles
+from supervox.corpus.importers.source import Imported, Source, roles
 from supervox.corpus.selection import draws
-from supervox.corpus.tables.table import as_label, with_absent_columns
+from supervox.corpus.tables import among, as_label, with_absent_columns
 from supervox.errors import SupervoxError
 
 _MAX_SPEAKERS = 200  # unless more are asked for

@@ -5,11 +5,10 @@ import re
 
 import polars as pl
 
-from supervox.corpus.importers.source import Imported, Release, among, roles
+from supervox.corpus.importers.source import Imported, Release, roles
 from supervox.corpus.lists.bosaris import read_id_map
 from supervox.corpus.lists.trial_files import read_list
-from supervox.corpus.tables.lines import read_fields, with_numbers
-from supervox.corpus.tables.table import FILE, ROW
+from supervox.corpus.tables import FILE, ROW, among, read_fields, with_numbers
 from supervox.errors import SupervoxError, listing
 from supervox.storage import Location
 

@@ -139,7 +139,3 @@ def header_of(location: Location) -> AudioHeader:
 
 def roles(is_background: pl.Expr) -> pl.Expr:
     return pl.when(is_background).then(pl.lit("background")).otherwise(pl.lit("eval")).alias("role")
-
-
-def among(column: str, values: pl.Series) -> pl.Expr:
-    return pl.col(column).is_in(values.implode()).fill_null(False)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from supervox.corpus.tables.table import as_label, with_origin
+from supervox.corpus.tables import as_label, with_origin
 from supervox.errors import SupervoxError
 from supervox.storage import Location, read_bytes
 

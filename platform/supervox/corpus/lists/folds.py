@@ -6,7 +6,7 @@ import polars as pl
 
 from supervox.corpus.lists.protocol import Protocol
 from supervox.corpus.selection import draws, sample, with_models, with_origins
-from supervox.corpus.tables.table import as_label
+from supervox.corpus.tables import as_label
 
 _MAX_SPEAKERS = 100  # of a gender in a fold
 _MAX_MODELS = 12  # of a speaker

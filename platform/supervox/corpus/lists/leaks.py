@@ -10,7 +10,7 @@ import polars as pl
 
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.lists.protocol import Protocol, with_speakers
-from supervox.corpus.tables.table import with_absent_columns
+from supervox.corpus.tables import among, with_absent_columns
 from supervox.errors import SupervoxError, listing
 from supervox.hashing import sha256
 
@@ -57,7 +57,7 @@ class Audit:
         """Return the background to go on with, or refuse. Only its sessions can be dropped."""
         if leaks.is_empty():
             return background
-        fixed = leaks.filter((pl.col("kind") == "trial") | ~pl.col("other").is_in(background["session"].implode()))
+        fixed = leaks.filter((pl.col("kind") == "trial") | ~among("other", background["session"]))
         if self.policy != "allow" and not fixed.is_empty():
             remedy = "Mend the lists or train without those sessions, as --leaks drop changes only a new background"
             raise _refusal(leaks if self.policy == "refuse" else fixed, remedy)
@@ -67,10 +67,10 @@ class Audit:
         if self.policy == "allow":
             return background
         dropped = with_speakers(background).filter(
-            pl.col("session").is_in(leaks["other"].implode()) | pl.col("speaker").is_in(leaks["speaker"].implode())
+            among("session", leaks["other"]) | among("speaker", leaks["speaker"])
         )
         self.dropped = pl.concat([self.dropped, dropped])
-        return background.filter(~pl.col("session").is_in(dropped["session"].implode()))
+        return background.filter(~among("session", dropped["session"]))
 
 
 def label_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) -> pl.DataFrame:
@@ -82,7 +82,7 @@ def label_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) 
     trained = with_speakers(trained_on).join(
         metadata.with_columns(own="session"), on=["session", "speaker"], how="left", nulls_equal=True
     )
-    evaluated = metadata.filter(pl.col("session").is_in(protocol.sessions.implode()))
+    evaluated = metadata.filter(among("session", protocol.sessions))
     found = [
         _sharing_key(kind, evaluated.select("session", key=kind), trained.select("session", "speaker", key=key))
         for kind, key in (("session", "own"), ("speaker", "speaker"), ("recording", "recording"))
@@ -92,7 +92,7 @@ def label_leaks(catalog: Catalog, protocol: Protocol, trained_on: pl.DataFrame) 
 
 def audio_leaks(audio: pl.DataFrame, protocol: Protocol, trained_on: pl.DataFrame) -> pl.DataFrame:
     """Find the leaks that digests show. `audio` holds each `session` and its `Segment.audio`; see `with_audio`."""
-    evaluated = audio.select("session", "audio").filter(pl.col("session").is_in(protocol.sessions.implode()))
+    evaluated = audio.select("session", "audio").filter(among("session", protocol.sessions))
     trained = trained_on.select("session", "speaker", key="audio").drop_nulls("key")
     copies = evaluated.join(_overlaps(evaluated["audio"], trained["key"]), on="audio")
     return pl.concat([_sharing_key("audio", copies.select("session", "key"), trained), _in_trials(evaluated, protocol)])
@@ -135,7 +135,7 @@ def _sharing_key(kind: str, evaluated: pl.DataFrame, trained: pl.DataFrame) -> p
 
 
 def _in_trials(evaluated: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
-    tests = evaluated.filter(pl.col("session").is_in(protocol.tests.implode()))
+    tests = evaluated.filter(among("session", protocol.tests))
     enrolled = protocol.enrolment.select("model", "session").join(evaluated, on="session")
     overlapping = (
         enrolled.select("model", other="session", key="audio")

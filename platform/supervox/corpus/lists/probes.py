@@ -6,7 +6,7 @@ import polars as pl
 
 from supervox.corpus.catalog import Catalog
 from supervox.corpus.lists.protocol import Lists, ListUrl, Protocol
-from supervox.corpus.tables.table import refuse
+from supervox.corpus.tables import among, refuse
 from supervox.errors import SupervoxError
 from supervox.storage import Location
 
@@ -27,6 +27,6 @@ class ProbeLists(Lists):
 
     def protocol(self, trained_on: pl.DataFrame) -> Protocol:
         enrolment = self._require(self.enrolment, "--enroll")
-        enrols = pl.col("session").is_in(enrolment["session"].implode())
+        enrols = among("session", enrolment["session"])
         refuse(self.trials, enrols, "probes that also enrol a speaker of the gallery", "session")
         return Protocol(enrolment, self.trials["session"], None)

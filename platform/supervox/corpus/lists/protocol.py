@@ -7,7 +7,14 @@ import numpy as np
 import polars as pl
 
 from supervox.corpus.catalog import Catalog
-from supervox.corpus.tables.table import LABELS, read_batches, read_table, refuse, standardise, with_absent_columns
+from supervox.corpus.tables import (
+    among,
+    read_batches,
+    read_table,
+    refuse,
+    with_absent_columns,
+    with_standard_labels,
+)
 from supervox.errors import SupervoxError
 from supervox.storage import Location, Url
 
@@ -36,7 +43,7 @@ class Protocol:
     def listed(cls, enrolment: pl.DataFrame, trials: pl.DataFrame) -> "Protocol":
         """Make the protocol of a trial list. Only the models that some trial names are enrolled."""
         return cls(
-            enrolment.filter(pl.col("model").is_in(trials["model"].unique().implode())),
+            enrolment.filter(among("model", trials["model"].unique())),
             trials["session"].unique(),
             trials,
         )
@@ -46,16 +53,16 @@ class Protocol:
         return not (self.enrolment.is_empty() or self.tests.is_empty())
 
     def narrowed(self, models: pl.Series, tests: pl.Series) -> "Protocol":
-        wanted = pl.col("model").is_in(models.implode())
+        wanted = among("model", models)
         if self.trials is None:
             return Protocol(self.enrolment.filter(wanted), tests, None)
-        return Protocol.listed(self.enrolment, self.trials.filter(wanted, pl.col("session").is_in(tests.implode())))
+        return Protocol.listed(self.enrolment, self.trials.filter(wanted, among("session", tests)))
 
     def without(self, sessions: pl.Series) -> tuple["Protocol", pl.DataFrame]:
         """Return the protocol that can be scored without these sessions, and the trials that cannot."""
-        usable = ~pl.col("session").is_in(sessions.implode())
+        usable = ~among("session", sessions)
         enrolment = self.enrolment.filter(usable)
-        enrolled = pl.col("model").is_in(enrolment["model"].implode())
+        enrolled = among("model", enrolment["model"])
         if self.trials is not None:
             lost = self.trials.filter(~(usable & enrolled)).select("model", "session")
             return Protocol.listed(enrolment, self.trials.filter(usable & enrolled)), lost
@@ -96,7 +103,7 @@ class Lists:
         if sessions["role"].has_nulls():
             lists = [table["session"] for table in (self.enrolment, self.trials, self.probes) if table is not None]
             lists.append(self.calibration.sessions if self.calibration else sessions["session"].clear())
-            listed = pl.col("session").is_in(pl.concat(lists).unique().implode())
+            listed = among("session", pl.concat(lists).unique())
             if "speaker" in sessions.columns:
                 listed = listed.any().over("speaker") | pl.col("speaker").is_null()
             chosen = chosen.fill_null(~listed)
@@ -108,12 +115,10 @@ class Lists:
         if self.trials is not None:
             return _joined(enrolment, self.trials)
         others = pl.concat([_shared(self._catalog, trained_on)["session"], enrolment["session"]])
-        tests = self._catalog.sessions.filter(
-            pl.col("role").ne_missing("background"), ~pl.col("session").is_in(others.implode())
-        )["session"]
+        tests = self._catalog.sessions.filter(pl.col("role").ne_missing("background"), ~among("session", others))
         if tests.is_empty():
             raise SupervoxError("There is no trial list, and no session to test: each is background or enrols a model")
-        return Protocol(enrolment, tests, None)
+        return Protocol(enrolment, tests["session"], None)
 
     def evaluated(self) -> Protocol:
         """Gather the sessions that `score` or `identify` would take from the lists, for a command that trains."""
@@ -154,7 +159,7 @@ class Lists:
         table = pl.concat(
             (batch.unique("session", keep="first", maintain_order=True) for batch in batches), how="diagonal"
         )
-        unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
+        unknown = ~among("session", self._catalog.sessions["session"])
         refuse(table, unknown, "sessions that the catalog lacks", "session")
         return table.unique("session", keep="first", maintain_order=True)
 
@@ -167,16 +172,10 @@ class Lists:
         if not locations:
             return None
         table = pl.concat([read_table(file, ["model", "session"]) for file in locations], how="diagonal", rechunk=False)
-        unknown = ~pl.col("session").is_in(self._catalog.sessions["session"].implode())
+        unknown = ~among("session", self._catalog.sessions["session"])
         refuse(table, unknown, "sessions that the catalog lacks", "session")
         refuse(_duplicates(table), pl.lit(True), "duplicate rows", "model", "session")
-        if not labelled or "label" not in table.columns:
-            return table
-        return (
-            table.drop("label")
-            if table["label"].is_null().all()
-            else standardise(table, "label", LABELS, optional=False)
-        )
+        return with_standard_labels(table) if labelled else table
 
 
 def _duplicates(table: pl.DataFrame) -> pl.DataFrame:
@@ -188,8 +187,7 @@ def _duplicates(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _joined(enrolment: pl.DataFrame, trials: pl.DataFrame) -> Protocol:
-    unknown = ~pl.col("model").is_in(enrolment["model"].unique().implode())
-    refuse(trials, unknown, "models that the enrolment list lacks", "model")
+    refuse(trials, ~among("model", enrolment["model"].unique()), "models that the enrolment list lacks", "model")
     own = trials.filter(_PAIR.is_in(enrolment.select(_PAIR).to_series().implode())).join(
         enrolment, on=["model", "session"], how="semi", maintain_order="left"
     )

@@ -7,8 +7,21 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from supervox.corpus.lists import bosaris
-from supervox.corpus.tables.lines import CELL, WORD, read_lines, split_fields, with_numbers
-from supervox.corpus.tables.table import FILE, LABELS, ROW, meanings, read_batches, refuse, standardise
+from supervox.corpus.tables import (
+    CELL,
+    FILE,
+    LABELS,
+    ROW,
+    WORD,
+    meanings,
+    read_batches,
+    read_lines,
+    refuse,
+    split_fields,
+    standardise,
+    with_numbers,
+    with_standard_labels,
+)
 from supervox.errors import SupervoxError
 from supervox.storage import Location, cause
 
@@ -50,13 +63,9 @@ def read_trials(location: Location, value: str) -> Iterator[pl.DataFrame]:
 def read_list(location: Location) -> pl.DataFrame:
     """Read trials in any layout, with or without labels."""
     head = _head(location)
-    if not (head is None or _layout(head) or _is_named(head)):
-        table = split_fields(read_lines(location), ["model", "session", "label?"], _field(head))
-    else:
-        table = pl.concat(_batches(location))
-    if "label" not in table.columns or table["label"].is_null().all():
-        return table.drop("label", strict=False)
-    return standardise(table, "label", LABELS, optional=False)
+    if head is None or _layout(head) or _is_named(head):
+        return with_standard_labels(pl.concat(_batches(location)))
+    return with_standard_labels(split_fields(read_lines(location), ["model", "session", "label?"], _field(head)))
 
 
 def is_nist(location: Location) -> bool:

@@ -141,8 +141,20 @@ def standardise(
     return table.with_columns(pl.col(column).replace(known))
 
 
+def among(column: str, values: pl.Series) -> pl.Expr:
+    """Test whether a column's value is one of `values`. A null never is."""
+    return pl.col(column).is_in(values.implode()).fill_null(False)
+
+
 def as_label(is_target: pl.Expr) -> pl.Expr:
     return pl.when(is_target).then(pl.lit("target")).otherwise(pl.lit("nontarget"))
+
+
+def with_standard_labels(trials: pl.DataFrame) -> pl.DataFrame:
+    """Standardise the labels of a list that has any. A column with none in it is dropped."""
+    if "label" not in trials.columns or trials["label"].is_null().all():
+        return trials.drop("label", strict=False)
+    return standardise(trials, "label", LABELS, optional=False)
 
 
 def meanings(spellings: Mapping[str, str]) -> dict[str, str]:
