@@ -62,9 +62,14 @@ def judge_decisions(decisions: Decisions, sessions: pl.DataFrame) -> Judged | No
     accepted = _accepted(decisions)[labelled]
     known = probes.is_in(list(owner_of.values())).to_numpy()
 
-    metrics: dict[str, Any] = {"known": int(known.sum()), "unknown": int((~known).sum()), "gallery": len(owners)}
     decided: dict[str, float] = {}
-    metrics |= {"threshold": asdict(decisions.threshold), "at_threshold": decided}
+    metrics: dict[str, Any] = {
+        "known": int(known.sum()),
+        "unknown": int((~known).sum()),
+        "gallery": len(owners),
+        "threshold": asdict(decisions.threshold),
+        "at_threshold": decided,
+    }
     if not known.all():
         decided["false_alarm_rate"] = float(accepted[~known].mean())
     if known.any():

@@ -41,7 +41,6 @@ class Section:
 
 
 def run_page(title: str, outcome: Outcome, results: Iterable[Section]) -> str:
-    recipe = Section("Recipe", code=as_toml(outcome.system.recipe))
     return _render(
         title,
         [
@@ -50,7 +49,7 @@ def run_page(title: str, outcome: Outcome, results: Iterable[Section]) -> str:
             _leaks(outcome.audit),
             _skipped(outcome),
             _times(outcome.engine.bars),
-            recipe,
+            Section("Recipe", code=as_toml(outcome.system.recipe)),
         ],
     )
 
@@ -143,8 +142,7 @@ def _training(outcome: Outcome) -> Iterator[Section]:
 def _leaks(audit: Audit) -> Section:
     if audit.leaks.is_empty():
         return Section("Leaks", ["None found by session, speaker, recording or audio digest."])
-    leaks = audit.leaks.rename({"kind": "shared", "session": "evaluated session", "other": "other session"})
-    tables = [leaks]
+    tables = [audit.leaks.rename({"kind": "shared", "session": "evaluated session", "other": "other session"})]
     if audit.policy == "drop":
         dropped = audit.dropped.group_by(speaker=pl.coalesce("speaker", "session")).len("sessions dropped")
         tables.insert(0, dropped.sort("speaker"))

@@ -23,7 +23,7 @@ def show_progress(*, wanted: bool) -> Iterator[Progress]:
         with _Bars(console) as bars:
             yield bars.show
     else:
-        yield _Lines().show
+        yield _LogLines().show
 
 
 def status(bar: Bar) -> str:
@@ -40,13 +40,14 @@ def _clock(seconds: float) -> str:
 
 class _Bars(rich.progress.Progress):
     def __init__(self, console: rich.console.Console) -> None:
-        columns = (
+        super().__init__(
             "{task.description}",
             rich.progress.BarColumn(24),
             rich.progress.MofNCompleteColumn(),
             "{task.fields[status]}",
+            console=console,
+            refresh_per_second=4,
         )
-        super().__init__(*columns, console=console, refresh_per_second=4)
         self._rows: dict[Bar, rich.progress.TaskID] = {}
 
     def show(self, bar: Bar) -> None:
@@ -55,7 +56,7 @@ class _Bars(rich.progress.Progress):
         self.update(self._rows[bar], total=bar.total, completed=bar.done, status=status(bar))
 
 
-class _Lines:
+class _LogLines:
     def __init__(self) -> None:
         self._next_line: dict[Bar, float] = {}
         self._lock = threading.Lock()

@@ -28,10 +28,9 @@ def claim_folder(out: Url) -> Path:
     nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise SupervoxError(f"Cannot write to {path}: {nearest} is not a writable folder")
-    if not (named_urls(path) or sweep_metrics(path)) and (
-        foreign := [name for name in OUTPUT_FILES if (path / name).exists()]
-    ):
-        raise SupervoxError(f"{path} holds {listing(foreign)}, which supervox did not write. Choose another --out")
+    taken = [name for name in OUTPUT_FILES if (path / name).exists()]
+    if taken and not (named_urls(path) or sweep_metrics(path)):
+        raise SupervoxError(f"{path} holds {listing(taken)}, which supervox did not write. Choose another --out")
     return path
 
 

@@ -56,8 +56,7 @@ def validate[M: BaseModel](model: type[M], values: Mapping[str, Any], source: ob
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = [_explain(model, fault) for fault in error.errors()]
-        raise SupervoxError("\n".join(f"{source}: {fault}" for fault in faults)) from None
+        raise SupervoxError("\n".join(f"{source}: {_explain(model, fault)}" for fault in error.errors())) from None
 
 
 def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:

@@ -1,9 +1,7 @@
 """Outside speech marks (VAD labels) as a catalog's `speech` column: spans in seconds, such as `1.5-9.75 12-20.1`."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -47,9 +45,7 @@ def _standard(text: str) -> str | None:
 
 def with_rttm(sessions: pl.DataFrame, files: Sequence[Location]) -> pl.DataFrame:
     """Mark the sessions that the files name by id, by recording or by file name."""
-    turns: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for turn in pl.concat(map(_read_rttm, files)).iter_rows(named=True):
-        turns[turn["file"]].append(turn)
+    turns = pl.concat(map(_read_rttm, files)).rows_by_key("file", named=True)
     table = with_absent_columns(sessions, "speaker", "recording", "speech").select(
         "session", "recording", pl.col("path").str.extract(STEM), "side", "speaker", "speech"
     )

@@ -15,7 +15,6 @@ from supervox.arrays import Array
 from supervox.corpus.tables import as_label
 
 RATE = 8000
-NOTICE = "Synthetic voices and channels made by supervox. No person speaks here.\n"
 
 _SYLLABLE = 1600  # samples
 _FORMANTS_HZ = np.array(
@@ -64,7 +63,7 @@ def write_corpus(
 ) -> None:
     """Write a catalog with this many speakers of each gender. A speaker's first session enrols them."""
     (folder / "audio").mkdir(parents=True, exist_ok=True)
-    (folder / "README.txt").write_text(NOTICE)
+    (folder / "README.txt").write_text("Synthetic voices and channels made by supervox. No person speaks here.\n")
     rows = []
     for gender in _PITCH_HZ:
         for number in range(background + evaluation):

@@ -82,8 +82,7 @@ def _read_archive(location: Location) -> Embeddings:
 
 
 def _read_script(location: Location) -> Embeddings:
-    lines = read_lines(location)
-    lines = lines.with_columns(
+    lines = read_lines(location).with_columns(
         pl.col("line").str.extract_groups(r"^(?<id>\S+)\s+(?<ark>.+):(?<at>\d{1,18})$").struct.unnest()
     )
     refuse(lines, pl.col("id").is_null(), "expected `id archive:offset`; commands are never run")

@@ -94,8 +94,7 @@ def _shuffled_speakers(sessions: pl.DataFrame, seed: int) -> pl.Series:
 
 
 def _trials(enrolment: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
-    models = enrolment.unique("model", keep="first", maintain_order=True)
-    models = models.select(
+    models = enrolment.unique("model", keep="first", maintain_order=True).select(
         "model", "gender", enrolled="recording", _group=pl.int_range(pl.len()).over("gender") // _MAX_IMPOSTORS
     )
     tests = tests.select("session", "speaker", "recording").join(

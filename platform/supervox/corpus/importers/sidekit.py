@@ -13,7 +13,6 @@ from supervox.errors import SupervoxError, listing
 from supervox.storage import Location
 
 _FRAMES_A_SECOND = 100
-_HDF5 = (".h5", ".hdf5")
 
 
 def read(release: Release) -> Imported:
@@ -62,7 +61,7 @@ def _one(release: Release, names: list[str], option: str) -> Location | None:
 
 
 def _id_map(location: Location) -> pl.DataFrame:
-    if location.name.lower().endswith(_HDF5):
+    if location.name.lower().endswith((".h5", ".hdf5")):
         table = read_id_map(location)
     else:
         table = read_fields(location, "model name start? end?")

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -75,15 +74,12 @@ class Tree:
 
     def find_audio(self, names: pl.Series) -> pl.Series:
         """Find the file that ends in each name, whatever its suffix. The path is null where there is none."""
-        by_stem = defaultdict(list)
-        for path, stem in self.audio().with_columns(stem=pl.col("path").str.extract(STEM)).iter_rows():
-            by_stem[stem].append(path)
+        by_stem = dict(self.audio().group_by(stem=pl.col("path").str.extract(STEM)).agg("path").iter_rows())
         paths = {}
         for name in names.unique():
             bare = "/" + re.sub(AUDIO, "", name)
-            found = [
-                path for path in by_stem[bare.rpartition("/")[2]] if posixpath.splitext(f"/{path}")[0].endswith(bare)
-            ]
+            namesakes = by_stem.get(bare.rpartition("/")[2], [])
+            found = [path for path in namesakes if posixpath.splitext(f"/{path}")[0].endswith(bare)]
             paths[name] = self._only(found) if found else None
         return names.replace_strict(paths, return_dtype=pl.String)
 

@@ -190,8 +190,7 @@ def _spans(audio: pl.Series) -> pl.DataFrame:
 
 def hash_speakers(speakers: pl.Series) -> pl.Series:
     """Replace speaker ids by their digests, as a published system holds them for leak checks."""
-    digests = {name: f"sha256:{sha256(name.encode())}" for name in speakers.drop_nulls().unique()}
-    return speakers.replace(digests)
+    return speakers.replace({name: f"sha256:{sha256(name.encode())}" for name in speakers.drop_nulls().unique()})
 
 
 def unhash_speakers(trained_on: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:

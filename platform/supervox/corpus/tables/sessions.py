@@ -16,7 +16,6 @@ SPELLINGS = {
     "side": {"a": "left l sidea channela", "b": "right r sideb channelb"},
     "role": {"background": "bg", "eval": "evaluation"},
 }
-_ALWAYS_PRESENT = ("gender", "side", "role", "start", "end")
 
 
 def read_sessions(location: Location, *, audio: bool) -> pl.DataFrame:
@@ -35,7 +34,7 @@ def standard_sessions(table: pl.DataFrame, required: list[str]) -> pl.DataFrame:
     table = table.drop_nulls(required)
     refuse(table, pl.col("session").str.contains(r"\p{Cc}"), "the session holds a control character or an open quote")
     has_roles = "role" in table.columns
-    table = with_absent_columns(table, *_ALWAYS_PRESENT)
+    table = with_absent_columns(table, "gender", "side", "role", "start", "end")
     table = table.with_columns(pl.col("path").str.replace_all("\\", "/", literal=True))
     for column, spellings in SPELLINGS.items():
         table = standardise(table, column, spellings, optional=column != "role" or not has_roles)
