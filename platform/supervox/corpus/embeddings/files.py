@@ -13,8 +13,7 @@ import polars.selectors as cs
 
 from supervox.arrays import Array
 from supervox.corpus.embeddings.kaldi_archive import read_vectors
-from supervox.corpus.tables.lines import read_lines
-from supervox.corpus.tables.table import refuse, standard_names
+from supervox.corpus.tables import read_lines, refuse, standard_names
 from supervox.errors import SupervoxError, listing
 from supervox.storage import Location, overlapped, read_bytes
 
@@ -83,8 +82,7 @@ def _read_archive(location: Location) -> Embeddings:
 
 
 def _read_script(location: Location) -> Embeddings:
-    lines = read_lines(location)
-    lines = lines.with_columns(
+    lines = read_lines(location).with_columns(
         pl.col("line").str.extract_groups(r"^(?<id>\S+)\s+(?<ark>.+):(?<at>\d{1,18})$").struct.unnest()
     )
     refuse(lines, pl.col("id").is_null(), "expected `id archive:offset`; commands are never run")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from supervox.corpus.importers.source import Imported, Source, among, roles
+from supervox.corpus.importers.source import Imported, Source, roles
 from supervox.corpus.selection import draws
-from supervox.corpus.tables.table import as_label, with_absent_columns
+from supervox.corpus.tables import among, as_label, with_absent_columns
 from supervox.errors import SupervoxError
 
 _MAX_SPEAKERS = 200  # unless more are asked for
@@ -94,8 +94,7 @@ def _shuffled_speakers(sessions: pl.DataFrame, seed: int) -> pl.Series:
 
 
 def _trials(enrolment: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
-    models = enrolment.unique("model", keep="first", maintain_order=True)
-    models = models.select(
+    models = enrolment.unique("model", keep="first", maintain_order=True).select(
         "model", "gender", enrolled="recording", _group=pl.int_range(pl.len()).over("gender") // _MAX_IMPOSTORS
     )
     tests = tests.select("session", "speaker", "recording").join(

@@ -5,16 +5,14 @@ import re
 
 import polars as pl
 
-from supervox.corpus.importers.source import Imported, Release, among, roles
+from supervox.corpus.importers.source import Imported, Release, roles
 from supervox.corpus.lists.bosaris import read_id_map
 from supervox.corpus.lists.trial_files import read_list
-from supervox.corpus.tables.lines import read_fields, with_numbers
-from supervox.corpus.tables.table import FILE, ROW
+from supervox.corpus.tables import FILE, ROW, among, read_fields, with_numbers
 from supervox.errors import SupervoxError, listing
 from supervox.storage import Location
 
 _FRAMES_A_SECOND = 100
-_HDF5 = (".h5", ".hdf5")
 
 
 def read(release: Release) -> Imported:
@@ -63,7 +61,7 @@ def _one(release: Release, names: list[str], option: str) -> Location | None:
 
 
 def _id_map(location: Location) -> pl.DataFrame:
-    if location.name.lower().endswith(_HDF5):
+    if location.name.lower().endswith((".h5", ".hdf5")):
         table = read_id_map(location)
     else:
         table = read_fields(location, "model name start? end?")
