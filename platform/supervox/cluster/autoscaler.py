@@ -22,7 +22,7 @@ _SUBMISSIONS_PER_STEP = 20
 
 
 @dataclass
-class _Job:
+class _WorkerJob:
     number: str
     joined: bool = False
     leaving: bool = False
@@ -52,7 +52,7 @@ class Autoscaler:
         self._submit_job = submit
         self._dismiss = dismiss
         self._clock = clock
-        self._jobs: dict[str, _Job] = {}
+        self._jobs: dict[str, _WorkerJob] = {}
         self._names = map(str, itertools.count(1))
         self._demands: list[tuple[float, int]] = []  # each recent peak's time and tasks, the highest first
         self._failed: list[str] = []  # the jobs that failed since a worker was last heard from
@@ -98,7 +98,7 @@ class Autoscaler:
     def _submit(self, count: int) -> None:
         for name in itertools.islice(self._names, count):
             try:
-                self._jobs[name] = _Job(self._submit_job(name))
+                self._jobs[name] = _WorkerJob(self._submit_job(name))
             except SupervoxError:
                 # With jobs in the queue, it is likely a limit on their number, or a passing fault.
                 self._failed += [] if self._jobs else [name]

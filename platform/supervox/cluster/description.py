@@ -25,7 +25,7 @@ def _bytes(typed: Any) -> int:
 
 
 def _seconds(typed: Any) -> float:
-    """BatchCluster systems disagree on what "02:00" and a bare number mean, so neither is taken."""
+    """Batch systems disagree on what "02:00" and a bare number mean, so neither is taken."""
     text = typed.isoformat() if isinstance(typed, datetime.time) else str(typed).strip()
     if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
         return sum(int(count or 0) * unit for count, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True))
@@ -48,7 +48,7 @@ type Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 type Count = Annotated[int, Field(ge=1, le=100_000, strict=True)]
 type Word = Annotated[str, _shaped(r"\w[\w.,@:/+-]*", "use only letters, digits and _.,@:/+-")]
 type Line = Annotated[str, _shaped(r"[^\x00-\x1f]+", "give one line of text")]
-type Lines = Annotated[tuple[Line, ...], BeforeValidator(as_list)]
+type ScriptLines = Annotated[tuple[Line, ...], BeforeValidator(as_list)]
 type Label = Annotated[str, _shaped(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "use only lower-case letters, digits and -")]
 type Dashboard = Annotated[
     str,
@@ -63,22 +63,22 @@ type Range = Annotated[
 """A number, or a minimum and a maximum."""
 
 
-class _Table(Settings):
+class _ClusterSettings(Settings):
     model_config = ConfigDict(validate_default=False)  # defaults are in bytes and seconds
 
 
-class Local(_Table):
+class Local(_ClusterSettings):
     workers: Annotated[Count, Field(le=MAX_LOCAL_WORKERS)] | None = None
     dashboard: Dashboard | None = None
 
 
-class Tls(_Table):
+class Tls(_ClusterSettings):
     ca: str
     certificate: str
     key: str | None = None
 
 
-class Remote(_Table):
+class Remote(_ClusterSettings):
     """A scheduler that is already running."""
 
     address: Annotated[str, _shaped(_ADDRESS.pattern, "give an address such as tls://HOST:8786")]
@@ -86,7 +86,7 @@ class Remote(_Table):
     wait: Seconds | None = None
 
 
-class Gateway(_Table):
+class Gateway(_ClusterSettings):
     address: str | None = None
     proxy_address: str | None = None
     workers: Range
@@ -94,7 +94,7 @@ class Gateway(_Table):
     wait: Seconds = 30 * 60
 
 
-class Driver(_Table):
+class Driver(_ClusterSettings):
     """What `submit` asks for the driver, which also holds a batch cluster's scheduler."""
 
     cores: Count = 1
@@ -104,11 +104,11 @@ class Driver(_Table):
 class BatchDriver(Driver):
     walltime: Seconds | None = None
     queue: Word | None = None
-    directives: Lines | None = None
+    directives: ScriptLines | None = None
     jobqueue: dict[str, Any] | None = None
 
 
-class BatchCluster(_Table):
+class BatchCluster(_ClusterSettings):
     kind: Literal["slurm", "pbs", "sge", "lsf", "htcondor"]
     jobs: Range
     cores: Count = 1
@@ -118,9 +118,9 @@ class BatchCluster(_Table):
     idle: Seconds = 120
     queue: Word | None = None
     account: Word | None = None
-    directives: Lines = ()
+    directives: ScriptLines = ()
     jobqueue: dict[str, Any] = {}
-    setup: Lines = ()
+    setup: ScriptLines = ()
     python: Line | None = None
     folder: Line = "."
     interface: Word | None = None
@@ -139,13 +139,13 @@ class BatchCluster(_Table):
         return self
 
 
-class Volume(_Table):
+class Volume(_ClusterSettings):
     claim: Label
     path: Annotated[str, _shaped(r"(/\w[\w.-]*)+", "give an absolute path, such as /data")] = "/data"
     workers: bool = True
 
 
-class Kubernetes(_Table):
+class Kubernetes(_ClusterSettings):
     image: Word
     workers: Count
     volume: Volume

@@ -46,7 +46,7 @@ class Dictionary:
         return self.lasso.solve(self.gram, products, self.starts)
 
     def classify(self, signals: Array, enrolled: int, barred: Array | bool = False) -> ClassScores:
-        """Evaluator the first `enrolled` classes. The others are background, and count only in the total L1 norm.
+        """Score the first `enrolled` classes. The others are background, and count only in the total L1 norm.
 
         Each of several identical atoms is credited with their whole weight, so identical classes tie.
         """

@@ -1,6 +1,6 @@
 """All the figures for one set of trials, with a bootstrap over speakers, from chunks of trials.
 
-ScoredTrials of one speaker are not independent, so the bootstrap resamples speakers. It works on each
+Trials of one speaker are not independent, so the bootstrap resamples speakers. It works on each
 speaker's counts in a few hundred score bins, so its cost does not grow with the trials.
 """
 
