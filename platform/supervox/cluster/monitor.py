@@ -63,9 +63,8 @@ class Monitor:
             self._last_rescheduled = time.monotonic()
             self.cluster.client.run_on_scheduler(dask_internals.reschedule_stranded)
         # A worker that paused for lack of memory may never resume.
-        running = [address for address, worker in workers.items() if worker["status"] == "running"]
-        self.workers = sorted(running)
-        self.threads = sum(workers[address]["nthreads"] for address in running)
+        self.workers = sorted(address for address, worker in workers.items() if worker["status"] == "running")
+        self.threads = sum(workers[address]["nthreads"] for address in self.workers)
         waited = time.monotonic() - self._last_had_workers
         if self.workers or (waited > self.cluster.patience and self.cluster.has_queued_jobs()):
             self._last_had_workers = time.monotonic()

@@ -4,7 +4,7 @@ import secrets
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from supervox.cluster.batch_systems import BATCH_SYSTEMS, check_settings, job_script
@@ -34,14 +34,14 @@ def submit_to_batch(batch: BatchCluster, file: str, words: Sequence[str], out: P
     driver = batch.model_copy(update={name: value for name, value in batch.driver if value is not None})
     command = [batch.python or sys.executable, "-P", "-m", "supervox", *words, f"--cluster={file}"]
     log = out / "logs" / f"driver-{secrets.token_hex(3)}.log"
-    submission = Submission(job_script(driver, f"supervox-{words[0]}", command, Path.cwd(), log, make_folder=True))
+    script = job_script(driver, f"supervox-{words[0]}", command, Path.cwd(), log, make_folder=True)
     if dry_run:
-        return submission
+        return Submission(script)
     system = BATCH_SYSTEMS[batch.kind]
     system.require_programs()
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SupervoxError(f"Cannot write to {log.parent}: {cause(error)}") from None
-    job = system.submit_job(submission.script, log.parent)
-    return replace(submission, job=job, follow=shlex.join(["tail", "-F", str(log)]), cancel=f"{system.cancel} {job}")
+    job = system.submit_job(script, log.parent)
+    return Submission(script, job, follow=shlex.join(["tail", "-F", str(log)]), cancel=f"{system.cancel} {job}")

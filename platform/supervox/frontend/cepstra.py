@@ -162,5 +162,4 @@ def _undo_preemphasis(settings: CepstrumSettings) -> Array:
 
 @cache
 def _dct_matrix(settings: CepstrumSettings) -> Array:
-    transform = fft.dct(np.eye(settings.filters), norm="ortho")
-    return np.ascontiguousarray(transform[:, : settings.cepstra], np.float32)
+    return np.ascontiguousarray(fft.dct(np.eye(settings.filters), norm="ortho")[:, : settings.cepstra], np.float32)

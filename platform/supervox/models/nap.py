@@ -61,9 +61,8 @@ class PairWeights:
             for size in range(len(rule.different) + 1)
             for equal in combinations(rule.different, size)
         ]
-        signs = [sign for sign, _ in terms]
         groups = [group_numbers([columns[name] for name in agreeing], sessions) for _, agreeing in terms]
-        return cls(np.array(signs), np.array(groups))
+        return cls(np.array([sign for sign, _ in terms]), np.array(groups))
 
     def laplacian(self, values: Array) -> Array:
         """Return L @ values, for values of shape (sessions, columns)."""

@@ -9,14 +9,12 @@ import xarray as xr
 from dask.delayed import delayed
 
 from supervox.arrays import Array
+from supervox.store import Digest, Piece, Store, read_index
 from supervox.store.kinds import INDEX, SCORE_MATRIX
-from supervox.store.parts import Piece, read_index
-from supervox.store.store import Digest, Store
 
 
 def open_dataset(store: Store, digest: Digest) -> xr.Dataset:
-    header = store.header(digest)
-    if header.kind is not INDEX:
+    if store.header(digest).kind is not INDEX:
         return _open_part(store, digest)
     pieces = read_index(store, digest)
     first = store.header(pieces[0].part)

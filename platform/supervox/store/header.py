@@ -43,9 +43,8 @@ class Header:
     @cached_property
     def files(self) -> dict[str, str]:
         """The digest of each file but the root. Paths come from the arrays, so none can lead out of the group."""
-        listed = self.attributes["files"]
         paths = (f"{name}/{path}" for name in sorted(self.arrays) for path in (*chunk_names(self.arrays[name]), ROOT))
-        return {path: listed[path] for path in paths}
+        return {path: self.attributes["files"][path] for path in paths}
 
     @property
     def size(self) -> int:

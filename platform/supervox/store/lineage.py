@@ -1,7 +1,7 @@
 """What an artifact is made of and was made from."""
 
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
+from functools import cache, partial
 from graphlib import TopologicalSorter
 
 from supervox.storage import overlapped
@@ -31,16 +31,13 @@ def parents(store: Store, digest: Digest) -> list[Digest]:
 
 def ancestry(store: Store, roots: Iterable[Digest], *, needed_only: bool = False, lenient: bool = False) -> Edges:
     """The roots and all before them, each with its parents. Needed ones must be there, unless `lenient`."""
-
     holds = cache(store.holds)
 
     def present(digest: Digest) -> list[Digest]:
-        if needed_only:
-            return needs(store, digest)
         required = set() if lenient else set(needs(store, digest))
         return [each for each in parents(store, digest) if each in required or holds(each)]
 
-    return walk(roots, present)
+    return walk(roots, partial(needs, store) if needed_only else present)
 
 
 def walk(roots: Iterable[Digest], step: Callable[[Digest], list[Digest]], at_once: int = 32) -> Edges:
