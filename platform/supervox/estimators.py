@@ -8,11 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from supervox.arrays import Array
-from supervox.extractors.ubm import statistics_of
 from supervox.models import em, nap
 from supervox.models.lasso import Lasso
 from supervox.models.sparse import MAX_GRAM_ATOMS, ClassScores, Dictionary
-from supervox.models.supervectors import supervectors, unit_length
+from supervox.models.supervectors import statistics_of, supervectors, unit_length
 from supervox.models.svm import InseparableError, train_svms
 from supervox.scoring.logistic import fit_log_ratio
 

@@ -8,11 +8,10 @@ import numpy as np
 import supervox
 from supervox.arrays import take
 from supervox.corpus.catalog import read_catalog
-from supervox.extractors.ubm import statistics_of
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import grow
 from supervox.models.factors import Factors
-from supervox.models.supervectors import supervectors, unit_length
+from supervox.models.supervectors import statistics_of, supervectors, unit_length
 
 
 def _cut(values, total, length):

@@ -6,8 +6,7 @@ from benchmarks.in_memory import InMemory
 
 from supervox.arrays import Pairs, take
 from supervox.errors import UnusableRowsError
-from supervox.extractors.ubm import statistics_of
-from supervox.models.supervectors import supervectors
+from supervox.models.supervectors import statistics_of, supervectors
 from supervox.scoring.normalisation import Cohort, cohort_moments
 
 SETTINGS = {"ubm.components": 4, "ubm.passes": 1, "nap.rank": 0, "frontend.cepstra": 6, "norm.top": 9}

@@ -10,8 +10,9 @@ from supervox.corpus import Enrolment, require_columns, sample, sessions_of
 from supervox.engine import PART_ROWS, Cost, Engine, Output, model_groups, op
 from supervox.extractors.base import Encoding, Extractor, Sessions, Training
 from supervox.extractors.factors import FACTORS_COST, load_factors, refined, train_factors
-from supervox.extractors.ubm import collect_statistics, load_ubm, statistics_of
+from supervox.extractors.ubm import collect_statistics, load_ubm
 from supervox.models.factors import about_speaker
+from supervox.models.supervectors import statistics_of
 from supervox.recipes import Background, Design, Models, by_speaker
 from supervox.store import Blocks, Digest, Parts, Store, ids_of, kinds
 

@@ -8,7 +8,8 @@ from supervox.arrays import Array, Rows
 from supervox.engine import Engine, Output, op
 from supervox.extractors.base import Encoding, Extractor, Sessions, Training
 from supervox.extractors.factors import FACTORS_COST, load_factors, refined, train_factors
-from supervox.extractors.ubm import collect_statistics, load_ubm, statistics_of
+from supervox.extractors.ubm import collect_statistics, load_ubm
+from supervox.models.supervectors import statistics_of
 from supervox.recipes import Background, Design, FactorSettings
 from supervox.store import Digest, Parts, Store, ids_of, kinds
 

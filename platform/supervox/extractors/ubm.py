@@ -1,4 +1,4 @@
-"""The universal background model (kinds.UBM): training it by EM, and sessions' Baum-Welch statistics under it."""
+"""The universal background model (UBM): training it by EM, and sessions' Baum-Welch statistics under it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, fields
@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from supervox.arrays import Array, Rows
 from supervox.engine import BYTES_PER_SECOND, Bar, Cost, Engine, Job, Output, Sizes, derived, op, runs
 from supervox.extractors.base import Sessions, Training
 from supervox.frontend.features import FrontEnd
 from supervox.models.em import PassReport, grow, maximise, sample_size
 from supervox.models.gmm import Gmm, GmmStats
+from supervox.models.supervectors import statistics_of
 from supervox.storage import overlapped
 from supervox.store import Digest, Parts, Piece, Store, kept, kinds, read_index, rows_of, select
 
@@ -20,7 +20,7 @@ _MAX_READ = 100  # frames for each that is sampled; a large corpus gives only so
 
 
 def train_ubm(training: Training, ids: Collection[str]) -> Digest:
-    """Grow the kinds.UBM on a sample of these sessions' frames, then pass over all of them. Each pass is stored."""
+    """Grow the UBM on a sample of these sessions' frames, then pass over all of them. Each pass is stored."""
     on, design = training.on, training.design
     features = select(training.sessions.features.parts, ids)
     shared = {"frontend": design.frontend, "variance_floor": design.ubm.variance_floor, "seed": design.seed}
@@ -53,12 +53,6 @@ def collect_statistics(on: Engine, sessions: Sessions, ubm: Digest | None, ids: 
         return on.map(title, lambda piece: accumulate(ubm=ubm, features=piece), features)
 
     return sessions.derive(on, "statistics", ubm, ids, compute)
-
-
-def statistics_of(ubm: Gmm, features: Sequence[Array] | Array) -> Rows:
-    """Return each session's zeroth-order statistics as `count`, and its centred first-order ones as `centred`."""
-    counts, centred = zip(*map(ubm.statistics, features), strict=True)
-    return {"count": np.array(counts), "centred": np.array(centred)}
 
 
 @kept()

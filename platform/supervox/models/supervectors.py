@@ -1,9 +1,17 @@
 """MAP adaptation of the UBM's means, and GMM supervectors (Villalba et al. 2008, equations 1, 2 and 5)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from supervox.arrays import Array
+from supervox.arrays import Array, Rows
 from supervox.models.gmm import Gmm
+
+
+def statistics_of(ubm: Gmm, features: Sequence[Array] | Array) -> Rows:
+    """Return each session's zeroth-order statistics as `count`, and its centred first-order ones as `centred`."""
+    counts, centred = zip(*map(ubm.statistics, features), strict=True)
+    return {"count": np.array(counts), "centred": np.array(centred)}
 
 
 def map_offsets(count: Array, centred: Array, relevance: float) -> Array:

@@ -1,4 +1,4 @@
-"""Training nuisance attribute projection (kinds.NAP). Each round of the search is two reductions over the background.
+"""Training nuisance attribute projection (NAP). Each round of the search is two reductions over the background.
 
 A background whose vectors fit one worker is searched there, in one task.
 """
@@ -109,7 +109,7 @@ def find_nuisance(
     _store: Store, *, statistics: Digest, pairs: PairWeights, space: Digest, rank: int, seed: int, search: Search
 ) -> Output:
     if not search.settled:
-        raise SupervoxError("The search for kinds.NAP's directions did not settle. Give weight -1 to fewer pairs")
+        raise SupervoxError("The search for NAP's directions did not settle. Give weight -1 to fewer pairs")
     directions, eigenvalues = search.solution()
     if len(directions) < rank:
         raise SupervoxError(
